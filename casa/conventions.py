@@ -1,0 +1,53 @@
+"""Rates, block sizes and angles. Azimuths are degrees in (-180, 180]: 0 ahead, +90 left."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Angle = TypeVar("Angle", float, Array)
+
+RATE = 16_000
+BLOCK = 8_000
+BLOCK_SECONDS = BLOCK / RATE
+HOP = 250
+"""Samples between two spectral frames, and between two readings of the head's yaw."""
+FRAMES = BLOCK // HOP
+FFT_SIZE = 512
+MAX_SOURCES = 4
+ACTIVE_WITHIN_DB = 20
+"""A source is active in the blocks within this of its own loudest block."""
+SPEED_OF_SOUND = 343.0
+
+
+def wrap(azimuth: Angle) -> Angle:
+    """The same direction, in (-180, 180]."""
+    return 180 - (180 - azimuth) % 360
+
+
+def separation(first: Any, second: Any) -> Any:
+    """The angle between two directions, 0 to 180; arrays broadcast."""
+    return abs(wrap(first - second))
+
+
+def mirror(azimuth: Angle) -> Angle:
+    """The direction with front and back exchanged, which gives the same interaural delay."""
+    return wrap(180 - azimuth)
+
+
+def fold(azimuth: Any) -> Any:
+    """The lateral angle, -90 to 90: the rear half mirrored onto the front."""
+    return 90 - separation(azimuth, 90)
+
+
+def decibels(power: Any) -> Any:
+    """10 log10, with digital silence at -200 dB."""
+    return 10 * np.log10(power + 1e-20)
+
+
+AZIMUTH_STEP = 5
+AZIMUTHS: Array = wrap(np.arange(0.0, 360, AZIMUTH_STEP))
+"""The 72 directions of the localizer's grid, counter-clockwise from the nose."""
+MIRRORED: Array = (len(AZIMUTHS) // 2 - np.arange(len(AZIMUTHS))) % len(AZIMUTHS)
+"""For each grid index, the index of its front-back mirror."""

@@ -1,0 +1,46 @@
+"""Running ONNX files, after checking from their metadata that they fit."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from casa.conventions import Array
+from casa.errors import CasaError
+
+FORMAT_VERSION = 1
+METADATA_KEY = "casa"
+
+
+class Model:
+    """One learned stage, on one thread. `kind`, `features` and `inputs` are what the caller will give it."""
+
+    def __init__(self, path: Path, kind: str, features: str, inputs: Iterable[str]) -> None:
+        if not path.is_file():
+            raise CasaError(f"{path}: no such model file")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        try:
+            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "{}")
+            self.metadata: dict[str, Any] = dict(json.loads(text))
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise CasaError(f"{path}: not a readable ONNX model") from error
+        self._shapes = {each.name: each.shape for each in self._session.get_inputs()}
+        found = self.metadata | {"inputs": sorted(self._shapes)}
+        wanted = {"kind": kind, "version": FORMAT_VERSION, "features": features, "inputs": sorted(inputs)}
+        for key, value in wanted.items():
+            if found.get(key) != value:
+                raise CasaError(f"{path}: does not fit: its {key} should be {value}, not {found.get(key)}")
+
+    def zeros(self, name: str) -> Array:
+        """An all-zero value for an input, with length 1 on its free axes."""
+        return np.zeros([size if isinstance(size, int) else 1 for size in self._shapes[name]], np.float32)
+
+    def run(self, **inputs: Array) -> list[Array]:
+        return self._session.run(None, inputs)

@@ -1,0 +1,44 @@
+"""Reading tables as people save them: any common separator, letter case, blank rows or a title on top."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from casa.errors import CasaError
+
+SEPARATORS = ",;\t|"
+MAX_TITLE_LINES = 50
+
+
+def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row's line number and its cells by lower-case column name. The header holds `required`."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            header_line, separator, names = _header(file, required, path)
+            reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
+            for cells in reader:
+                line, cells = header_line + reader.line_num, [cell.strip() for cell in cells]
+                if not any(cells) or cells[0].startswith("#") or _names(cells) == names:
+                    continue
+                if any(cells[len(names) :]):
+                    raise CasaError(f"{path}, line {line}: more cells than the header has columns")
+                yield line, dict(zip(names, cells + [""] * len(names), strict=False))
+    except UnicodeDecodeError as error:
+        raise CasaError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from error
+    except csv.Error as error:
+        raise CasaError(f"{path}: not a readable table ({error})") from error
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [cell.strip("# \t").lower() for cell in cells]
+
+
+def _header(lines: Iterator[str], required: Sequence[str], path: Path) -> tuple[int, str, list[str]]:
+    for number, line in zip(range(1, MAX_TITLE_LINES), lines, strict=False):
+        for separator in SEPARATORS:
+            names = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
+            if all(name in names for name in required):
+                if repeated := [name for name in required if names.count(name) > 1]:
+                    raise CasaError(f"{path}, line {number}: the column '{repeated[0]}' appears twice")
+                return number, separator, names
+    raise CasaError(f"{path}: found no header with the columns {', '.join(required)}")

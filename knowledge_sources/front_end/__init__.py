@@ -1,0 +1,1 @@
+"""The auditory front end: streaming representations of the two ear signals."""

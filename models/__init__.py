@@ -1,0 +1,1 @@
+"""Networks, their training and evaluation, and the shipped ONNX files."""

@@ -1,0 +1,163 @@
+"""The localizer: every time-frequency unit votes for the directions whose head response it resembles."""
+
+import torch
+from torch import Tensor, nn
+
+from casa.conventions import AZIMUTH_STEP, AZIMUTHS, FRAMES, MAX_SOURCES, MIRRORED
+from casa.knowledge_sources.front_end.bands import BANDS
+from casa.knowledge_sources.front_end.cues import CUES, INSTANT, SMOOTHED
+from casa.knowledge_sources.steering import PARTS
+
+DIRECTIONS = len(AZIMUTHS)
+GROUPS = BANDS // 2
+WIDE_GROUPS = 4
+VOTES = 4
+"""Weightings of the frames under which each group's votes are pooled."""
+WIDTH = 64
+STATE = 32
+
+
+def _neighbours(step: int) -> Tensor:
+    """For each direction: itself, the directions `step` to either side, and its front-back mirror."""
+    own = torch.arange(DIRECTIONS)
+    sides = [(own + offset) % DIRECTIONS for offset in (0, -step, step)]
+    return torch.stack([*sides, torch.tensor(MIRRORED)], dim=1).flatten()
+
+
+class Voting(nn.Module):
+    """Cues to pooled votes for each direction, in each part of each block."""
+
+    def __init__(self, hidden: int = 32) -> None:
+        super().__init__()
+        self.first = nn.Linear(2 * CUES, hidden)
+        self.band = nn.Parameter(0.3 * torch.randn(GROUPS, 1, hidden))
+        self.frame = nn.Linear(hidden, hidden, bias=False)
+        self.second = nn.Linear(hidden, hidden)
+        # For each of a group's two bands: the sharpness in phase and in level, of instant and smoothed cues.
+        self.narrow_sharpness, self.wide_sharpness = nn.Linear(hidden, 8), nn.Linear(hidden, 8)
+        self.narrow_weights, self.wide_weights = nn.Linear(hidden, VOTES), nn.Linear(hidden, VOTES)
+        with torch.no_grad():
+            self.narrow_sharpness.bias.copy_(torch.tensor([1.0, 1, -0.5, -0.5, -1, -1, -1, -1]))
+            self.wide_sharpness.bias.copy_(self.narrow_sharpness.bias - 1)
+
+    def forward(self, cues: Tensor, templates: Tensor) -> Tensor:
+        """Cues [batch, blocks, CUES, FRAMES, BANDS] to [batch, blocks, PARTS * DIRECTIONS, channels]."""
+        batch, blocks = cues.shape[:2]
+        frames = blocks * FRAMES
+        units = cues.reshape(batch, blocks, CUES, FRAMES, GROUPS, 2).permute(0, 4, 1, 3, 2, 5)
+        units = units.reshape(batch, GROUPS, frames, 2 * CUES)
+        hidden = torch.relu(self.first(units) + self.band)
+        hidden = torch.relu(self.second(hidden) + self.frame(hidden.mean(dim=1, keepdim=True)))
+        keys = torch.cat([templates, templates[..., 2:] ** 2], dim=-1)
+        keys = keys.reshape(batch, DIRECTIONS, GROUPS, 2, 4).permute(0, 2, 4, 3, 1).flatten(2, 3)
+        wide_queries = self._queries(units, self.wide_sharpness(hidden))
+        wide_queries = wide_queries.reshape(batch, WIDE_GROUPS, -1, frames, 8).transpose(2, 3).flatten(3)
+        queries = self._queries(units, self.narrow_sharpness(hidden))
+        weights = self.narrow_weights(hidden)
+        wide_weights = self.wide_weights(hidden.reshape(batch, WIDE_GROUPS, -1, frames, hidden.shape[-1]).mean(2))
+        wide_weights = torch.cat([wide_weights, wide_weights.mean(dim=1, keepdim=True)], dim=1)
+        with torch.autocast("cpu", enabled=False):  # neighbouring directions' scores differ by little
+            wide = wide_queries @ keys.reshape(batch, WIDE_GROUPS, -1, DIRECTIONS)
+            wide = torch.cat([wide, 0.5 * wide.sum(dim=1, keepdim=True)], dim=1)
+            pooled = torch.cat([self._pool(queries @ keys, weights), self._pool(wide, wide_weights)], dim=1)
+        pooled = pooled.reshape(batch, -1, blocks, PARTS, VOTES, DIRECTIONS).permute(0, 2, 1, 4, 3, 5)
+        return pooled.reshape(batch, blocks, -1, PARTS * DIRECTIONS)
+
+    @staticmethod
+    def _queries(units: Tensor, log_sharpness: Tensor) -> Tensor:
+        """Times the keys, these give k·cos(phase - expected) - l·(level - expected)² up to a constant."""
+        sharpness = torch.exp(log_sharpness.float().clamp(max=4))
+        phase, level, slow_phase, slow_level = sharpness.split(2, dim=-1)
+        now, slow = (units[..., 2 * part.start : 2 * part.stop] for part in (INSTANT, SMOOTHED))
+        linear = now * torch.cat([phase, phase, 2 * level], dim=-1)
+        linear = linear + slow * torch.cat([slow_phase, slow_phase, 2 * slow_level], dim=-1)
+        return torch.cat([linear, -level - slow_level], dim=-1)
+
+    @staticmethod
+    def _pool(scores: Tensor, log_weights: Tensor) -> Tensor:
+        shape = (*scores.shape[:2], -1, FRAMES // PARTS)
+        weights = torch.exp((2 * log_weights.float()).clamp(max=5)).reshape(*shape, VOTES)
+        return weights.transpose(-1, -2) @ torch.softmax(scores, dim=-1).reshape(*shape, DIRECTIONS)
+
+
+class Ring(nn.Module):
+    """A residual convolution round the circle that also sees the mirror direction and the whole ring."""
+
+    neighbours: Tensor
+
+    def __init__(self, step: int) -> None:
+        super().__init__()
+        self.register_buffer("neighbours", _neighbours(step), persistent=False)
+        self.norm = nn.LayerNorm(WIDTH)
+        self.local, self.whole = nn.Linear(4 * WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH, bias=False)
+        self.out = nn.Linear(WIDTH, WIDTH)
+
+    def forward(self, ring: Tensor) -> Tensor:
+        normed = self.norm(ring)
+        around = normed.index_select(1, self.neighbours).reshape(-1, DIRECTIONS, 4 * WIDTH)
+        return ring + self.out(torch.relu(self.local(around) + self.whole(normed.mean(dim=1, keepdim=True))))
+
+
+class LocalizerNetwork(nn.Module):
+    """Votes, a ring of convolutions, and a memory that stays put in the world while the head turns."""
+
+    neighbours: Tensor
+    offsets: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        grid = torch.tensor(AZIMUTHS, dtype=torch.float32)
+        self.register_buffer("offsets", (grid[None] - grid[:, None] + 180) % 360 - 180, persistent=False)
+        self.register_buffer("neighbours", _neighbours(1), persistent=False)
+        self.voting = Voting()
+        self.embed = nn.Linear((GROUPS + WIDE_GROUPS + 1) * VOTES, WIDTH)
+        self.position = nn.Parameter(0.1 * torch.randn(DIRECTIONS, WIDTH))
+        self.head = nn.Linear(3, WIDTH, bias=False)
+        self.motion = nn.Linear(4, WIDTH, bias=False)
+        self.before = nn.Sequential(Ring(1), Ring(2))
+        self.recall = nn.Linear(5 * STATE, WIDTH)
+        self.after = nn.Sequential(Ring(1), Ring(3), nn.LayerNorm(WIDTH))
+        self.remember = nn.Linear(WIDTH, 2 * STATE)
+        self.evidence = nn.Linear(WIDTH, 1)
+        self.count_features = nn.Linear(WIDTH, 16)
+        self.count = nn.Sequential(nn.Linear(33, 64), nn.ReLU(), nn.Linear(64, MAX_SOURCES + 1))
+        nn.init.constant_(self.evidence.bias, -3.5)
+
+    def forward(
+        self, cues: Tensor, rise: Tensor, turns: Tensor, templates: Tensor, state: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits of a source in each direction [batch, blocks, 72] and of each count, and the next state.
+
+        `rise` is [batch, blocks], `turns` [batch, blocks, PARTS + 1], `templates` [batch, 72, BANDS, 3]
+        and `state` [batch, 72, STATE].
+        """
+        batch, blocks = rise.shape
+        apart = (self.offsets - turns[..., None, None]).abs()
+        rotations = torch.relu(1 - torch.minimum(apart, 360 - apart) / AZIMUTH_STEP)
+        steady = rotations[:, :, :PARTS].transpose(-1, -2).flatten(2, 3)
+        votes = torch.log1p(self.voting(cues, templates) @ steady).transpose(-1, -2)
+        speeds = torch.stack([turns[..., 0] - turns[..., PARTS - 1], turns[..., PARTS]], dim=-1).abs() / 20
+        motion = torch.cat([speeds.clamp(max=2), torch.stack([rise, rise.abs()], dim=-1)], dim=-1)
+        ring = self.embed(votes).float() + self.position + self.motion(motion)[:, :, None]
+        ring = ring + self.head(self._describe(templates))[:, None]
+        ring = self.before(ring.flatten(0, 1)).reshape(batch, blocks, DIRECTIONS, WIDTH)
+        outputs = []
+        for heard, rotation in zip(ring.unbind(1), rotations[:, :, PARTS].unbind(1), strict=True):
+            turned = rotation @ state
+            around = turned.index_select(1, self.neighbours).reshape(batch, DIRECTIONS, -1)
+            # The state as it was, not turned, is what gives away noise that is fixed to the head.
+            outputs.append(self.after(heard + self.recall(torch.cat([around, state], dim=-1))))
+            gate, news = self.remember(outputs[-1]).float().chunk(2, dim=-1)
+            state = turned + torch.sigmoid(gate) * (torch.tanh(news) - turned)
+        ring = torch.stack(outputs, dim=1)
+        with torch.autocast("cpu", enabled=False):
+            evidence = self.evidence(ring.float())
+            features, mass = self.count_features(ring.float()), torch.sigmoid(evidence).detach()
+            summary = [(features * mass).sum(dim=2), features.mean(dim=2), mass.sum(dim=2)]
+            return evidence[..., 0], self.count(torch.cat(summary, dim=-1)), state
+
+    def _describe(self, templates: Tensor) -> Tensor:
+        """[batch, 72, 3]: the head's shadow, its size, and how unlike its mirror each direction is."""
+        mirrored = templates.index_select(1, self.neighbours[3::4])
+        shadow, size = templates[..., 2].abs().mean(dim=2), 1 - templates[:, :, :12, 0].mean(dim=2)
+        return torch.stack([shadow, size, 3 * (templates - mirrored)[..., 2].abs().mean(dim=2)], dim=-1)

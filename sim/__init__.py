@@ -1,0 +1,1 @@
+"""The binaural simulator: sounds, rooms, scenes and a robot with a neck."""
