@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +16,23 @@ FORMAT_VERSION = 1
 METADATA_KEY = "casa"
 
 
+@lru_cache(maxsize=8)
+def _session(content: bytes) -> onnxruntime.InferenceSession:
+    """Sessions hold no state, so stages and recordings that use the same file share one."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+
+
 class Model:
     """One learned stage, on one thread. `kind`, `features` and `inputs` are what the caller will give it."""
 
     def __init__(self, path: Path, kind: str, features: str, inputs: Iterable[str]) -> None:
         if not path.is_file():
             raise CasaError(f"{path}: no such model file")
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = options.inter_op_num_threads = 1
-        options.log_severity_level = 4
-        options.add_session_config_entry("session.set_denormal_as_zero", "1")
         try:
-            self._session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+            self._session = _session(path.read_bytes())
             text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "{}")
             self.metadata: dict[str, Any] = dict(json.loads(text))
         except Exception as error:  # onnxruntime's errors share no narrower base

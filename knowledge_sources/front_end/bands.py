@@ -30,7 +30,7 @@ BAND_OF_BIN = np.clip(np.searchsorted(EDGES, np.arange(BINS), side="right") - 1,
 
 
 @numba.njit(cache=True, fastmath=True, nogil=True)
-def _covariance(spectra: Array, edges: Array) -> Array:
+def compiled_covariance(spectra: Array, edges: Array) -> Array:
     out = np.empty((spectra.shape[1], 4, len(edges) - 1), np.float32)
     for frame in range(spectra.shape[1]):
         for band in range(len(edges) - 1):
@@ -48,7 +48,7 @@ def _covariance(spectra: Array, edges: Array) -> Array:
 
 def band_covariance(spectra: Array) -> Array:
     """[2, frames, BINS] spectra to [frames, 4, BANDS]: left power, right power, Re and Im of left·right*."""
-    return _covariance(np.ascontiguousarray(spectra), EDGES)
+    return compiled_covariance(np.ascontiguousarray(spectra), EDGES)
 
 
 def band_sums(values: Array) -> Array:

@@ -1,0 +1,78 @@
+"""The blackboard: hypotheses by block and type, for a bounded number of blocks."""
+
+from collections import deque
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from casa.hypotheses import Block
+
+HISTORY_BLOCKS = 20
+T = TypeVar("T")
+
+
+class Page:
+    """Everything that is known about one block."""
+
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        self.missing: list[str] = []
+        """The stages that failed or were shed, and those that could not run without them."""
+        self.seconds: dict[str, float] = {}
+        """The time that each stage took."""
+        self.posted: list[Any] = []
+        self._latest: dict[type, Any] = {Block: block}
+
+    def post(self, hypothesis: Any) -> None:
+        self.posted.append(hypothesis)
+        self._latest[type(hypothesis)] = hypothesis
+
+    def get(self, kind: type[T]) -> T | None:
+        return self._latest.get(kind)
+
+    def __getitem__(self, kind: type[T]) -> T:
+        return self._latest[kind]
+
+
+class Blackboard:
+    def __init__(self, history: int = HISTORY_BLOCKS) -> None:
+        self.pages: deque[Page] = deque(maxlen=history)
+
+    def turn_page(self, block: Block) -> Page:
+        self.pages.append(Page(block))
+        return self.pages[-1]
+
+
+class View:
+    """What one knowledge source may read: the present block, and the types that it declared."""
+
+    def __init__(self, blackboard: Blackboard, present: Iterable[type], feedback: Iterable[type]) -> None:
+        self._pages = blackboard.pages
+        self._present = frozenset({Block, *present})
+        self._past = self._present | frozenset(feedback)
+
+    @property
+    def block(self) -> Block:
+        return self._pages[-1].block
+
+    @property
+    def missing(self) -> list[str]:
+        return list(self._pages[-1].missing)
+
+    def __getitem__(self, kind: type[T]) -> T:
+        """A hypothesis that the source `needs`."""
+        return self._pages[-1][_declared(kind, self._present)]
+
+    def get(self, kind: type[T]) -> T | None:
+        """A hypothesis that the source `wants`, if it is there."""
+        return self._pages[-1].get(_declared(kind, self._present))
+
+    def earlier(self, kind: type[T], blocks: int = 1) -> T | None:
+        """The hypothesis of so many blocks ago, unless it lies before a gap or beyond the history."""
+        _declared(kind, self._past)
+        return self._pages[-1 - blocks].get(kind) if 0 < blocks < len(self._pages) else None
+
+
+def _declared(kind: type[T], allowed: frozenset[type]) -> type[T]:
+    if kind not in allowed:
+        raise TypeError(f"reads {kind.__name__} without declaring it")
+    return kind

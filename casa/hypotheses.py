@@ -1,0 +1,234 @@
+"""The typed, immutable hypotheses that stages exchange about one block. See `records` for those that leave."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+
+from casa.conventions import BLOCK, BLOCK_SECONDS, FRAMES, Array, wrap
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """Its arrays are made read-only. `name` is what `--save` calls it."""
+
+    name: ClassVar[str] = ""
+    ragged: ClassVar[bool] = False
+    """Whether its arrays share a first axis whose length changes from block to block."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+
+@dataclass(frozen=True, eq=False)
+class Block(Hypothesis):
+    """Half a second from the two ears; the one hypothesis that no stage gives."""
+
+    index: int
+    samples: Array
+    """[2, BLOCK] float32."""
+    yaw: Array = field(default_factory=lambda: np.zeros(FRAMES + 1))
+    """[FRAMES + 1] unwrapped degrees in the world, at each hop from the block's start to its end."""
+    base_yaw: float = 0.0
+    """The part of `yaw` that is not the neck's."""
+    stamp: float | None = None
+    length: int = BLOCK
+    """How many of the samples are real; the last block of a recording is padded."""
+
+    @property
+    def start(self) -> float:
+        return self.index * BLOCK_SECONDS
+
+    @property
+    def end(self) -> float:
+        return self.start + BLOCK_SECONDS
+
+    @property
+    def head_yaw(self) -> float:
+        return wrap(float(self.yaw[FRAMES // 2]))
+
+
+@dataclass(frozen=True, eq=False)
+class TwoEars(Hypothesis):
+    """The two channels are really two ears, so that directions mean something."""
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra(Hypothesis):
+    name = "spectra"
+    bins: Array
+    """[2, FRAMES, 257] complex."""
+    covariance: Array
+    """[FRAMES, 4, 64 bands]: left power, right power, and the real and imaginary part of left·right*."""
+    power: Array
+    """[FRAMES, 64 bands], summed over the ears."""
+
+
+@dataclass(frozen=True, eq=False)
+class OwnNoise(Hypothesis):
+    name = "own_noise"
+    power: Array
+    """[64 bands], in the units of `Spectra.power`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cues(Hypothesis):
+    name = "cues"
+    units: Array
+    """[1, 12, FRAMES, 64 bands]: what the networks read."""
+    rise: Array
+    """[1]: this block's level over the last one's, in bels."""
+
+
+@dataclass(frozen=True, eq=False)
+class HairCells(Hypothesis):
+    name = "hair_cells"
+    signal: Array
+    """[BLOCK, 2, bands]: the rectified gammatone outputs."""
+    centres: Array
+    """[bands] in Hz."""
+
+
+@dataclass(frozen=True, eq=False)
+class Ratemap(Hypothesis):
+    name = "ratemap"
+    ragged = True
+    power: Array
+    """[frames, bands, 2]; 20 ms frames every 10 ms, 50 a block (49 in the first)."""
+
+
+@dataclass(frozen=True, eq=False)
+class BinauralCues(Hypothesis):
+    """On the ratemap's frames. A source on the left has a negative `itd` and `ild`."""
+
+    name = "binaural"
+    ragged = True
+    correlation: Array
+    """[frames, bands, 37 lags]."""
+    itd: Array
+    """[frames, bands] seconds."""
+    ild: Array
+    """[frames, bands] dB."""
+    coherence: Array
+
+
+@dataclass(frozen=True)
+class Peak:
+    azimuth: float
+    """From the nose: the likelier of a direction and its front-back mirror."""
+    mass: float
+    """The expected number of sources there, mirror included."""
+    mirror_probability: float
+
+
+@dataclass(frozen=True, eq=False)
+class DirectionEvidence(Hypothesis):
+    name = "evidence"
+    mass: Array
+    """[72]: the expected number of active sources at each of `conventions.AZIMUTHS`."""
+    count: Array
+    """[5]: the localizer's own belief in 0 to 4 sources."""
+    peaks: tuple[Peak, ...]
+    """Strongest first."""
+
+
+@dataclass(frozen=True, eq=False)
+class SourceCount(Hypothesis):
+    name = "count"
+    probabilities: Array
+    """[5], of 0 to 4 active sources."""
+
+    @property
+    def likeliest(self) -> int:
+        return int(self.probabilities.argmax())
+
+
+@dataclass(frozen=True)
+class Track:
+    id: int
+    world_azimuth: float
+    speed: float
+    """Degrees a second, counter-clockwise."""
+    silent_blocks: int
+    confidence: float
+    mirror_probability: float
+    turned: float
+    """How many degrees the head has turned while this source was heard."""
+
+    @property
+    def active(self) -> bool:
+        return self.silent_blocks == 0
+
+
+@dataclass(frozen=True, eq=False)
+class Tracks(Hypothesis):
+    tracks: tuple[Track, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Masks(Hypothesis):
+    name = "masks"
+    ragged = True
+    ids: Array
+    """[streams] source ids."""
+    masks: Array
+    """[streams, 2, FRAMES, 64 bands] amplitude gains."""
+    level_db: Array
+    """[streams] dBFS."""
+
+    @property
+    def rest(self) -> Array:
+        """[2, FRAMES, 64 bands]: what belongs to no source."""
+        return 1 - self.masks.sum(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class StreamAudio(Hypothesis):
+    """Each source's sound. It lags the block by one hop."""
+
+    name = "streams"
+    ragged = True
+    ids: Array
+    samples: Array
+    """[streams, 2, BLOCK]."""
+
+
+@dataclass(frozen=True, eq=False)
+class Extracted(Hypothesis):
+    """The sounds that were asked for by class or direction. They lag the block by one hop."""
+
+    name = "extracted"
+    ragged = True
+    targets: tuple[str, ...]
+    samples: Array
+    """[targets, 2, BLOCK]."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What a detector's file says about its outputs."""
+
+    classes: tuple[str, ...]
+    class_thresholds: tuple[float, ...]
+    label_thresholds: tuple[float, ...]
+    fusion: dict[str, list[float]]
+
+
+@dataclass(frozen=True, eq=False)
+class MixtureScores(Hypothesis):
+    name = "mixture_scores"
+    logits: Array
+    """[classes]."""
+    calibration: Calibration
+
+
+@dataclass(frozen=True, eq=False)
+class StreamScores(Hypothesis):
+    name = "stream_scores"
+    ragged = True
+    ids: Array
+    logits: Array
+    """[active streams, classes]."""
+    calibration: Calibration

@@ -1,0 +1,75 @@
+"""The class detectors: one network, run on the whole mixture and on each segregated stream."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from casa.blackboard import View
+from casa.conventions import FRAMES, Array
+from casa.errors import CasaError
+from casa.hypotheses import Calibration, Cues, Masks, MixtureScores, Spectra, StreamScores, Tracks
+from casa.knowledge import Setup
+from casa.knowledge_sources.front_end.bands import BANDS
+from casa.knowledge_sources.front_end.cues import SILENCE
+from casa.knowledge_sources.learned import LearnedSource, StatesById
+
+NO_MASK = np.ones((1, FRAMES, BANDS), np.float32)
+
+
+def relative_power(spectra: Spectra) -> Array:
+    """[1, FRAMES, BANDS] with a mean of 1, so that the recording's level has no say; 0 in silence."""
+    return spectra.power[None] / np.float32(spectra.power.mean() + 1e4 * SILENCE)
+
+
+def active_masks(masks: Masks, tracks: Tracks, spectra: Spectra) -> tuple[list[int], Array]:
+    """The active sources' ids and masks [streams, FRAMES, BANDS], each ear weighted by its power."""
+    active = {track.id for track in tracks.tracks if track.active}
+    rows = [row for row, each in enumerate(masks.ids.tolist()) if each in active]
+    left, right = masks.masks[rows].swapaxes(0, 1)
+    return masks.ids[rows].tolist(), right + (left - right) * (spectra.covariance[:, 0] / (spectra.power + SILENCE))
+
+
+class _Detector(LearnedSource):
+    kind = "detector"
+    inputs = ("power", "masks", "rise", "state")
+
+    def __init__(self, setup: Setup, options: Any) -> None:
+        super().__init__(setup, options)
+        try:
+            parts = (tuple(self.model.metadata[key]) for key in ("classes", "class_thresholds", "label_thresholds"))
+            self.calibration = Calibration(*parts, fusion=self.model.metadata["fusion"])  # type: ignore[misc]
+        except KeyError as error:
+            raise CasaError(f"{options.model}: its metadata lacks {error}") from error
+
+    def _detect(self, board: View, masks: Array, state: Array) -> list[Array]:
+        return self.model.run(power=relative_power(board[Spectra]), masks=masks, rise=board[Cues].rise, state=state)
+
+
+class MixtureDetector(_Detector):
+    needs = (Spectra, Cues)
+    gives = (MixtureScores,)
+
+    def restart(self) -> None:
+        self._state = self.model.zeros("state")
+
+    def run(self, board: View) -> Iterator[MixtureScores]:
+        logits, self._state = self._detect(board, NO_MASK, self._state)
+        yield MixtureScores(logits[0], self.calibration)
+
+
+class StreamDetector(_Detector):
+    needs = (Spectra, Cues, Masks, Tracks)
+    gives = (StreamScores,)
+    optional = True
+
+    def restart(self) -> None:
+        self._states = StatesById(self.model.zeros("state"), axis=0)
+
+    def run(self, board: View) -> Iterator[StreamScores]:
+        ids, masks = active_masks(board[Masks], board[Tracks], board[Spectra])
+        logits = np.zeros((0, len(self.calibration.classes)), np.float32)
+        if ids:
+            logits, states = self._detect(board, masks, self._states.gather(ids))
+            self._states.store(ids, states, [track.id for track in board[Tracks].tracks])
+        yield StreamScores(np.array(ids, int), logits, self.calibration)

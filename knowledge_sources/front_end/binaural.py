@@ -1,0 +1,54 @@
+"""Cross-correlation, ITD, ILD and coherence of the two ears' hair cell signals."""
+
+import numba
+import numpy as np
+
+from casa.conventions import RATE, Array
+from casa.hypotheses import BinauralCues
+from casa.knowledge_sources.front_end.gammatone import FRAME, FRAME_HOP, HANN, Framer
+
+MAX_LAG = 18
+_EPSILON = 2.0**-52
+
+
+@numba.njit(cache=True, fastmath=True, nogil=True)
+def _correlate(cells: Array, frames: int) -> tuple[Array, Array]:
+    """Unnormalised correlations [frames, bands, lags] and energies [frames, bands, 2]."""
+    bands = cells.shape[2]
+    correlation = np.empty((frames, bands, 2 * MAX_LAG + 1), np.float32)
+    energy = np.empty((frames, bands, 2), np.float32)
+    left, right = np.zeros(FRAME + 2 * MAX_LAG, np.float32), np.empty(FRAME, np.float32)
+    for frame in range(frames):
+        for band in range(bands):
+            left_energy = right_energy = np.float32(0)
+            for offset in range(FRAME):
+                left[MAX_LAG + offset] = HANN[offset] * cells[frame * FRAME_HOP + offset, 0, band]
+                right[offset] = HANN[offset] * cells[frame * FRAME_HOP + offset, 1, band]
+                left_energy += left[MAX_LAG + offset] * left[MAX_LAG + offset]
+                right_energy += right[offset] * right[offset]
+            energy[frame, band, 0], energy[frame, band, 1] = left_energy, right_energy
+            for lag in range(2 * MAX_LAG + 1):
+                total = np.float32(0)
+                for offset in range(FRAME):
+                    total += left[lag + offset] * right[offset]
+                correlation[frame, band, lag] = total
+    return correlation, energy
+
+
+class BinauralExtractor:
+    def __init__(self) -> None:
+        self._framer = Framer()
+
+    def process(self, cells: Array) -> BinauralCues:
+        """From hair cell output [n, 2, bands]. Silence gives an ITD of 0."""
+        correlation, energy = _correlate(*self._framer.push(cells))
+        correlation /= np.sqrt(energy).prod(axis=-1, keepdims=True) + _EPSILON
+        best = correlation.argmax(axis=-1, keepdims=True)
+        around = (best + np.arange(-1, 2)).clip(0, 2 * MAX_LAG)
+        lower, peak, upper = np.moveaxis(np.take_along_axis(correlation, around, axis=-1), -1, 0)
+        lag, curvature = best[..., 0] - MAX_LAG, lower - 2 * peak + upper
+        inside = (np.abs(lag) < MAX_LAG) & (curvature < 0)
+        refinement = np.divide(lower - upper, 2 * curvature, np.zeros_like(peak), where=inside)
+        itd = np.where(peak > 0, (lag + refinement) / RATE, 0).astype(np.float32)
+        left, right = np.moveaxis(energy / FRAME + _EPSILON, -1, 0)
+        return BinauralCues(correlation, itd, 10 * np.log10(right / left), peak - (lower - upper) * refinement / 4)

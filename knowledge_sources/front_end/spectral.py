@@ -1,0 +1,37 @@
+"""The stages of the spectral front end, which feeds the networks."""
+
+from collections.abc import Iterator
+
+from casa.blackboard import View
+from casa.hypotheses import Cues, OwnNoise, Spectra
+from casa.knowledge import KnowledgeSource
+from casa.knowledge_sources.front_end.bands import band_covariance
+from casa.knowledge_sources.front_end.cues import CueExtractor
+from casa.stft import Stft
+
+
+class SpectraSource(KnowledgeSource):
+    gives = (Spectra,)
+    on_demand = True
+
+    def restart(self) -> None:
+        self._stft = Stft()
+
+    def run(self, board: View) -> Iterator[Spectra]:
+        bins = self._stft.process(board.block.samples)
+        covariance = band_covariance(bins)
+        yield Spectra(bins, covariance, covariance[:, 0] + covariance[:, 1])
+
+
+class CueSource(KnowledgeSource):
+    needs = (Spectra,)
+    wants = (OwnNoise,)
+    gives = (Cues,)
+    on_demand = True
+
+    def restart(self) -> None:
+        self._extractor = CueExtractor()
+
+    def run(self, board: View) -> Iterator[Cues]:
+        own_noise = board.get(OwnNoise)
+        yield Cues(*self._extractor.process(board[Spectra].covariance, own_noise.power if own_noise else None))

@@ -1,0 +1,46 @@
+"""From the expected number of sources in each direction to a short list of candidate sources."""
+
+import math
+
+import numpy as np
+
+from casa.conventions import AZIMUTH_STEP, AZIMUTHS, MAX_SOURCES, MIRRORED, Array, fold, mirror
+from casa.hypotheses import Peak
+
+LEAST_MASS = 0.05
+BOTH_SIDES = 1.45
+"""More mass than this at one lateral angle is a source in front and another behind."""
+
+_LATERAL = np.arange(-90.0, 91, AZIMUTH_STEP)
+_FRONT = np.rint(_LATERAL / AZIMUTH_STEP).astype(int) % len(AZIMUTHS)
+_SIDES = np.stack([_FRONT, MIRRORED[_FRONT]])
+_SHARE = np.where(np.abs(_LATERAL) == 90, 0.5, 1)
+_APART = np.abs(_LATERAL[:, None] - _LATERAL)
+# Interaural cues change slowly near the ears, so one source spreads over more degrees there.
+_REACH = np.interp(np.abs(_LATERAL), (50, 85), (7.5, 17.5))[:, None]
+_WINDOWS = np.clip((_REACH - _APART) / AZIMUTH_STEP + 0.9, 0, 1)
+_SEARCH = _WINDOWS * np.exp(-0.5 * (_APART / _REACH) ** 2)
+
+
+def find_peaks(mass: Array) -> tuple[Peak, ...]:
+    """Up to `MAX_SOURCES` + 1 peaks of [72] masses, strongest first; each takes its mass away."""
+    left_over = mass[_SIDES] * _SHARE
+    peaks = []
+    for _ in range(MAX_SOURCES + 1):
+        taken = left_over * _WINDOWS[(_SEARCH @ (left_over[0] + left_over[1])).argmax()]
+        front, back = taken.sum(axis=1).tolist()
+        if front + back < LEAST_MASS:
+            break
+        behind, weaker = int(back > front), min(front, back)
+        if front + back > BOTH_SIDES and weaker > 0.5:
+            taken[1 - behind], weaker = 0, 0.0
+        weights = (taken[0] + taken[1]) ** 1.5
+        lateral, total = float(weights @ _LATERAL / weights.sum()), max(front, back) + weaker
+        peaks.append(Peak(mirror(lateral) if behind else lateral, total, weaker / total))
+        left_over = left_over - taken
+    return tuple(sorted(peaks, key=lambda peak: -peak.mass))
+
+
+def lateral_error(azimuth: float) -> float:
+    """The standard deviation in degrees of a peak's lateral angle."""
+    return 2.5 / max(math.cos(math.radians(fold(azimuth))), 0.35)

@@ -1,0 +1,1 @@
+"""Soft masks for the tracked sources, and their sound."""

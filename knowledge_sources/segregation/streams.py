@@ -1,0 +1,28 @@
+"""What every way of making masks shares: which sources get one, where they are, and their level."""
+
+import numpy as np
+
+from casa.conventions import FRAMES, HOP, RATE, Array, decibels
+from casa.hypotheses import Block, Masks, Spectra, Track, Tracks
+from casa.stft import MEAN_SQUARE_PER_POWER
+
+_SECONDS_FROM_MIDDLE = (np.arange(FRAMES) - FRAMES // 2) * HOP / RATE
+
+
+def sounding(tracks: Tracks) -> list[Track]:
+    """The active sources, and those whose reverberation may still be heard."""
+    return [track for track in tracks.tracks if track.silent_blocks <= 1]
+
+
+def frame_azimuths(tracks: list[Track], block: Block) -> Array:
+    """[sources, FRAMES] degrees from the nose."""
+    motion = np.array([(track.world_azimuth, track.speed) for track in tracks]).reshape(-1, 2)
+    return motion[:, :1] + motion[:, 1:] * _SECONDS_FROM_MIDDLE - block.yaw[:-1]
+
+
+def as_hypothesis(tracks: list[Track], masks: Array, spectra: Spectra) -> Masks:
+    """`masks` is [sources, 2, FRAMES, BANDS]."""
+    power = spectra.covariance[:, :2].swapaxes(0, 1).ravel()
+    energies = (masks * masks).reshape(len(masks), len(power)) @ power
+    levels = decibels(energies * (MEAN_SQUARE_PER_POWER / (2 * FRAMES)))
+    return Masks(np.array([track.id for track in tracks], int), masks, levels)

@@ -1,0 +1,167 @@
+"""The command line. It imports nothing heavy until a command runs, so that `--help` is quick."""
+
+import os
+import sys
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from casa.errors import CasaError
+
+if TYPE_CHECKING:
+    from casa.launch.options import Options
+    from casa.launch.running import Outputs
+
+app = typer.Typer(
+    help="What is where, from two ears.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Preset = Annotated[str | None, Option(help="A built-in preset (default, where, gaussian) or a TOML file.")]
+Head = Annotated[Path | None, Option(help="The head's responses, as a SOFA file. [default: KEMAR]")]
+MicSpacing = Annotated[float | None, Option(help="Metres between two bare microphones, with no head.")]
+Profile = Annotated[Path | None, Option(help="The robot's own noise, from `casa calibrate`.")]
+Channels = Annotated[str | None, Option(help="The left and right channel, counted from 0, as in 0,1.")]
+TrustChannels = Annotated[bool, Option("--trust-channels", help="Localize even if the channels look unusable.")]
+Yaw = Annotated[Path | None, Option(help="The head's direction over time: a CSV file with time,yaw.")]
+Strategy = Annotated[str | None, Option(help="How the head turns: mld, random, still or face.")]
+Attend = Annotated[str | None, Option(help="Face the sources of this class.")]
+Extract = Annotated[str | None, Option(help="Extract these classes, to play or publish them.")]
+Out = Annotated[Path | None, Option(help="A new folder for the session's log.")]
+Streams = Annotated[Path | None, Option(help="A new folder for one WAV file a source.")]
+Save = Annotated[str | None, Option(help="Arrays to keep in the session, as in ratemap,masks.")]
+Json = Annotated[bool, Option("--json", help="Print one scene record a block, and nothing else.")]
+Web = Annotated[bool, Option("--web", help="Serve the dashboard.")]
+Publish = Annotated[bool, Option("--publish", help="Send every record over ZeroMQ.")]
+PublishAudio = Annotated[bool, Option("--publish-audio", help="Publish each source's sound as well.")]
+Host = Annotated[str, Option(help="The address that bus and dashboard listen on.")]
+WebPort = Annotated[int, Option(min=0, max=65535)]
+BusPort = Annotated[int, Option(min=1, max=65534, help="Records go out here; yaw comes in on the next port.")]
+Duration = Annotated[float | None, Option(min=0.5, max=1e9, help="Stop after this many seconds.")]
+Play = Annotated[bool, Option("--play", help="Sound the ears, or what --extract gives.")]
+Device = Annotated[str | None, Argument(help="Part of a name from `casa devices`, or - for raw standard input.")]
+Rate = Annotated[int | None, Option(help="The sampling rate. [default: the device's own; 16000 for -]")]
+PcmFormat = Annotated[str, Option("--format", help="For -: S16_LE, S24_3LE, S32_LE or FLOAT_LE.")]
+InputChannels = Annotated[int, Option(min=1, max=64, help="For -: how many channels are interleaved.")]
+Sounds = Annotated[Path, Option(help="A folder of sounds with a manifest.csv.")]
+Spatial = Annotated[Path | None, Option(help="A folder of heads and rooms with a manifest.csv.")]
+
+
+def _words(text: str | None) -> tuple[str, ...]:
+    return tuple((text or "").lower().replace(",", " ").split())
+
+
+def _channels(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if len(words := _words(text)) != 2 or not all(word.isdecimal() for word in words):
+        raise CasaError(f"--channels takes the left and the right channel, as in 0,1, not '{text}'")
+    return int(words[0]), int(words[1])
+
+
+def _options(given: dict[str, Any]) -> "Options":
+    """The session options among a command's parameters."""
+    from casa.launch.options import Options
+
+    lists = {name: _words(given.get(name)) for name in ("save", "extract")}
+    given = given | lists | {"channels": _channels(given.get("channels"))}
+    return Options(**{field.name: given[field.name] for field in fields(Options) if field.name in given})
+
+
+def _outputs(given: dict[str, Any]) -> "Outputs":
+    from casa.launch.running import Outputs
+
+    return Outputs(**{field.name: given[field.name] for field in fields(Outputs) if field.name in given})
+
+
+@app.command()
+def sim(
+    scene: Annotated[str, Argument(help="emergency, conversation, street, party or a TOML file.")] = "emergency",
+    fast: Annotated[bool, Option("--fast", help="Do not keep to real time.")] = False,
+    play: Play = False,
+    duration: Duration = None,
+    seed: Annotated[int | None, Option(min=0, help="In place of the scene's own.")] = None,
+    preset: Preset = None,
+    head: Head = None,
+    mic_spacing: MicSpacing = None,
+    profile: Profile = None,
+    strategy: Strategy = None,
+    attend: Attend = None,
+    extract: Extract = None,
+    out: Out = None,
+    streams: Streams = None,
+    save: Save = None,
+    json: Json = False,
+    web: Web = False,
+    publish: Publish = False,
+    publish_audio: PublishAudio = False,
+    host: Host = "127.0.0.1",
+    web_port: WebPort = 8750,
+    bus_port: BusPort = 5750,
+) -> None:
+    """A live session with the simulated robot."""
+    from casa.launch.commands.sim import simulate
+
+    simulate(scene, _options(locals()), _outputs(locals()), duration, seed, fast, play)
+
+
+@app.command()
+def replay(
+    inputs: Annotated[list[Path], Argument(help="Recordings, folders of them, or session folders.")],
+    preset: Preset = None,
+    head: Head = None,
+    mic_spacing: MicSpacing = None,
+    profile: Profile = None,
+    channels: Channels = None,
+    trust_channels: TrustChannels = False,
+    yaw: Yaw = None,
+    out: Out = None,
+    streams: Streams = None,
+    save: Save = None,
+    json: Json = False,
+    web: Web = False,
+    publish: Publish = False,
+    publish_audio: PublishAudio = False,
+    host: Host = "127.0.0.1",
+    web_port: WebPort = 8750,
+    bus_port: BusPort = 5750,
+) -> None:
+    """Analyse recordings."""
+    from casa.launch.commands.replay import replay
+
+    replay(inputs, _options(locals()), _outputs(locals()))
+
+
+@app.command()
+def train(
+    recipe: Annotated[str, Argument(help="localizer, masks, detector, extractor or a TOML file.")],
+    sounds: Sounds,
+    out: Annotated[Path, Option(help="The folder for the model. A run that was killed goes on from it.")],
+    spatial: Spatial = None,
+    steps: Annotated[int | None, Option(min=1, help="In place of the recipe's own.")] = None,
+    teacher: Annotated[Path | None, Option(help="yamnet.tflite, for a recipe that learns from it.")] = None,
+) -> None:
+    """Build a model from a recipe."""
+    from casa.launch.commands.train import train
+
+    train(recipe, sounds, spatial, out, steps, teacher)
+
+
+def main() -> None:
+    # The matrices are small: a pool of BLAS threads would only burn the robot's other cores.
+    for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    try:
+        app()
+    except (CasaError, OSError) as error:
+        from casa.launch.reporting import tell
+
+        named = isinstance(error, OSError) and error.filename
+        tell(f"{error.filename}: {error.strerror}" if named else error)  # type: ignore[union-attr]
+        sys.exit(1)

@@ -1,0 +1,43 @@
+"""Plain output for programs and logs: scenes on standard output, troubles on standard error."""
+
+import sys
+from collections import OrderedDict
+
+from casa.records import Gap, Notice, Scene
+from casa.session import Sink, Step
+
+QUIET_SECONDS = 60.0
+"""The same trouble is not told twice within this much audio."""
+
+
+def tell(message: object) -> None:
+    """One line on standard error."""
+    line = " ".join(str(message).split())
+    print("casa:", "".join(each if each.isprintable() else "?" for each in line), file=sys.stderr, flush=True)
+
+
+class JsonLines(Sink):
+    def write(self, step: Step) -> None:
+        if step.page and (scene := step.page.get(Scene)):
+            sys.stdout.buffer.write(scene.model_dump_json().encode() + b"\n")
+            sys.stdout.buffer.flush()
+
+
+class Troubles(Sink):
+    def __init__(self, input_name: str) -> None:
+        self._input = input_name
+        self._told_at: OrderedDict[str, float] = OrderedDict()
+
+    def write(self, step: Step) -> None:
+        for record in step.records:
+            if isinstance(record, Notice):
+                self._tell(record.time, f"'{record.origin}' failed: " * (record.kind == "fault") + record.message)
+            elif isinstance(record, Gap):
+                self._tell(record.start, f"gap ({record.reason})")
+
+    def _tell(self, time: float, message: str) -> None:
+        while self._told_at and next(iter(self._told_at.values())) < time - QUIET_SECONDS:
+            self._told_at.popitem(last=False)
+        if message not in self._told_at:
+            self._told_at[message] = time
+            tell(f"{self._input}, at {time:.1f} s: {message}")

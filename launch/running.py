@@ -1,0 +1,85 @@
+"""Runs a session from the command line: with its displays and servers, until it ends or is told to stop."""
+
+import asyncio
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from casa.knowledge_sources.front_end import bands
+from casa.launch.reporting import JsonLines, Troubles, tell
+from casa.session import Arrival, Session, Sink
+
+if TYPE_CHECKING:
+    from casa.launch.controls import Controls
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where a session shows what it hears, apart from files."""
+
+    json: bool = False
+    web: bool = False
+    publish: bool = False
+    publish_audio: bool = False
+    host: str = "127.0.0.1"
+    web_port: int = 8750
+    bus_port: int = 5750
+
+
+class Runner:
+    """Ctrl-C and SIGTERM end the session after its present block, with complete files."""
+
+    def __init__(self, outputs: Outputs) -> None:
+        self._outputs = outputs
+        self.stop = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._on_signal)
+        if not any(Path(bands.compiled_covariance.stats.cache_path).glob("bands.*.nbi")):
+            tell("compiling the filters, which takes a few seconds; later starts reuse them")
+
+    def _on_signal(self, *_: object) -> None:
+        self.stop.set()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C is not kept waiting
+
+    def run(
+        self,
+        name: str,
+        arrivals: Iterable[Arrival],
+        open_session: Callable[[list[Sink]], Session],
+        blocks: int | None = None,
+        controls: "Controls | None" = None,
+    ) -> None:
+        """With a number of `blocks` there is a progress bar, and without one the live view."""
+
+        async def serve() -> None:
+            outputs, sinks = self._outputs, [Troubles(name), *self._displays(name, blocks)]
+            async with AsyncExitStack() as servers:
+                if outputs.publish or outputs.publish_audio:
+                    from casa.bus import Publisher
+
+                    publisher = Publisher(outputs.host, outputs.bus_port, outputs.publish_audio)
+                    servers.callback(publisher.close)
+                    sinks.insert(0, publisher)
+                if outputs.web:
+                    from casa.launch.dashboard.live import live_dashboard
+
+                    dashboard = live_dashboard(outputs.host, outputs.web_port, name, controls)
+                    sinks.append(await servers.enter_async_context(dashboard))
+                await open_session(sinks).run(arrivals, self.stop)
+
+        asyncio.run(serve())
+
+    def _displays(self, name: str, blocks: int | None) -> list[Sink]:
+        if self._outputs.json and not (blocks and sys.stderr.isatty() and not sys.stdout.isatty()):
+            return [JsonLines()]
+        from casa.launch import terminal  # rich is slow to import, and a pipeline does not need it
+
+        if blocks is None:
+            return [terminal.EventTable(name), terminal.LiveView()]
+        bar = [terminal.ProgressBar(name, blocks)] if sys.stderr.isatty() else []
+        return [JsonLines() if self._outputs.json else terminal.EventTable(name), *bar]

@@ -1,0 +1,148 @@
+"""Training the detector on the mixture and on the streams that the real pipeline makes of it."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from casa.conventions import FRAMES, Array
+from casa.errors import CasaError
+from casa.hypotheses import Cues, Masks, Spectra, Tracks
+from casa.knowledge_sources.detectors import NO_MASK, active_masks, relative_power
+from casa.knowledge_sources.front_end.bands import BANDS
+from casa.models.calibration import Outcome, calibrate
+from casa.models.corpus import Corpus
+from casa.models.mixtures import Mixture
+from casa.models.networks.detector import EMBEDDING, STATE, DetectorNetwork
+from casa.models.pipeline import listen_to, nearest_streams
+from casa.models.recipe import Recipe
+from casa.models.spectral_augmentation import disguised
+from casa.models.task import Example, OneBlock, Task, half, in_batches, joined
+from casa.models.teacher import DIMENSIONS, teacher_targets
+from casa.sim.library import UNKNOWN
+
+SOUNDING_DB, SILENT_DB = -15, -30
+"""Between these levels under a source's loudest block, the mixture's answer is not judged."""
+LEAST_CLIPS_A_KIND = 5
+
+
+class _Live(nn.Module):
+    def __init__(self, network: DetectorNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, power: Tensor, masks: Tensor, rise: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        embeddings, states = self.network.remember(self.network.hear(power, masks, rise)[None], state)
+        return self.network.heads(embeddings[0]), states[0]
+
+
+class DetectorTask(Task):
+    """A row is one block of one stream; each block's first row is the unmasked mixture."""
+
+    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
+        super().__init__(recipe, corpus, teacher)
+        self.classes = recipe.classes or sorted(set(corpus.by_label) - {UNKNOWN})
+        if absent := set(self.classes) - set(corpus.by_label):
+            raise CasaError(f"the recipe's class '{min(absent)}' has no training sounds")
+        if recipe.teacher_weight and not teacher:
+            raise CasaError("this recipe learns from a teacher: give --teacher yamnet.tflite")
+        self._taught = teacher_targets(corpus, teacher) if teacher and recipe.teacher_weight else {}
+        # Telling rain from applause is not asked for, but it makes the embedding serve unheard sounds.
+        kinds = [(entry.label, entry.subtype) for entry in corpus.entries]
+        self._kinds = sorted(kind for kind in set(kinds) if kinds.count(kind) >= LEAST_CLIPS_A_KIND)
+        self.detector = DetectorNetwork(len(self.classes))
+        self.extras = nn.Linear(EMBEDDING, len(self._kinds) + DIMENSIONS)
+        self.network = nn.ModuleList([self.detector, self.extras])
+        self._old_states = torch.zeros(2, 1, STATE)
+
+    def example(self, mixture: Mixture, rng: np.random.Generator) -> Example:
+        pages = listen_to(mixture)
+        is_class = np.array([[sound.label == name for name in self.classes] for sound in mixture.sounds], float)
+        is_class = is_class.reshape(-1, len(self.classes))
+        masks, rows, targets, holds = [], [], [], []
+        for index, page in enumerate(pages):
+            ids, stream_masks = active_masks(page[Masks], page[Tracks], page[Spectra])
+            activity = mixture.activity_db[:, index]
+            recent = mixture.activity_db[:, max(0, index - 1) : index + 1].max(axis=1) > SILENT_DB
+            held = np.vstack([activity > SOUNDING_DB, nearest_streams(mixture, page, ids) & recent])
+            target = (held @ is_class).clip(max=1)
+            target[0, (target[0] == 0) & (recent @ is_class > 0)] = np.nan
+            masks += [NO_MASK, stream_masks]
+            rows += [(index, each) for each in [0, *ids]]
+            targets.append(target)
+            holds.append(held)
+        return {
+            "amplitude": half(np.sqrt(np.concatenate([relative_power(page[Spectra]) for page in pages]))),
+            "rise": np.concatenate([page[Cues].rise for page in pages]),
+            "masks": half(np.concatenate(masks)),
+            "rows": np.array(rows),
+            "targets": np.concatenate(targets),
+        } | self._extra_targets(mixture, np.concatenate(holds))
+
+    def _extra_targets(self, mixture: Mixture, holds: Array) -> Example:
+        """For rows that hold exactly one recorded clip: its finer kind, and the teacher's view of it."""
+        kinds, taught = np.full(len(holds), -100), np.zeros((len(holds), DIMENSIONS), np.float32)
+        for row in np.flatnonzero(holds.sum(axis=1) == 1):
+            if entry := mixture.sounds[holds[row].argmax()].entry:
+                taught[row] = self._taught.get(entry.path, 0)
+                if (kind := (entry.label, entry.subtype)) in self._kinds:
+                    kinds[row] = self._kinds.index(kind)
+        return {"kinds": kinds, "taught": taught}
+
+    def _embed(self, examples: list[Example]) -> Tensor:
+        """[rows, EMBEDDING], each stream's blocks having passed through the memory in order."""
+        scene = np.repeat(np.arange(len(examples)), [len(example["rows"]) for example in examples])
+        block, stream = np.concatenate([example["rows"] for example in examples]).T
+        power, rise = (torch.stack([joined([each], key) for each in examples]) for key in ("amplitude", "rise"))
+        power, masks = power[scene, block] ** 2, joined(examples, "masks")
+        _, first_rows, sequence = np.unique(scene * 1000 + stream, return_index=True, return_inverse=True)
+        step = np.tril(sequence[:, None] == sequence, -1).sum(axis=1)
+        state = torch.zeros(len(first_rows), STATE)
+        is_stream = torch.from_numpy(stream[first_rows] > 0).long()
+        if self.network.training:
+            power, masks = disguised(power, masks, torch.from_numpy(sequence))
+            # Live, a memory often holds an earlier, unrelated sound.
+            old = self._old_states[is_stream, torch.randint(self._old_states.shape[1], is_stream.shape)]
+            state = old * (torch.rand(len(state)) < 0.6 - 0.4 * is_stream)[:, None]
+        heard = self.detector.hear(power, masks, rise[scene, block]).float()
+        padded = torch.zeros(step.max() + 1, len(state), EMBEDDING)
+        padded[step, sequence] = heard
+        embeddings, states = self.detector.remember(padded, state)
+        if self.network.training and is_stream.any():
+            last = states[np.bincount(sequence) - 1, np.arange(len(state))].detach().float()
+            self._old_states = torch.stack([_some(last[is_stream == kind]) for kind in (0, 1)])
+        return embeddings[step, sequence]
+
+    def loss(self, examples: list[Example]) -> Tensor:
+        embeddings, targets = self._embed(examples), joined(examples, "targets")
+        smoothed = targets.nan_to_num() * 0.97 + 0.001
+        logits = self.detector.heads(embeddings).float()
+        errors = functional.binary_cross_entropy_with_logits(logits, smoothed, ~targets.isnan(), reduction="none")
+        kinds, taught = self.extras(embeddings).float().split([len(self._kinds), DIMENSIONS], dim=1)
+        finer = functional.cross_entropy(kinds, joined(examples, "kinds").long(), reduction="none")
+        wanted = joined(examples, "taught")
+        unlike = wanted.norm(dim=1) - (functional.normalize(taught) * wanted).sum(dim=1)
+        return (errors.sum(dim=1) + 0.3 * finer + self.recipe.teacher_weight * unlike).mean()
+
+    def validate(self, examples: list[Example]) -> dict[str, Any]:
+        logits = torch.cat([self.detector.heads(self._embed(some)) for some in in_batches(examples)]).numpy()
+        block_starts = np.flatnonzero(joined(examples, "rows")[:, 1] == 0)[1:]
+        by_block = (np.split(each, block_starts) for each in (logits, joined(examples, "targets").numpy()))
+        return calibrate(list(map(Outcome, *by_block)), self.classes)
+
+    def one_block(self) -> OneBlock:
+        inputs = {
+            "power": torch.rand(1, FRAMES, BANDS),
+            "masks": torch.rand(2, FRAMES, BANDS),
+            "rise": torch.rand(1),
+            "state": torch.rand(2, STATE),
+        }
+        free = {"masks": {0: "streams"}, "state": {0: "streams"}}
+        return OneBlock(_Live(self.detector), inputs, ["logits", "next_state"], free)
+
+
+def _some(rows: Tensor, count: int = 32) -> Tensor:
+    return rows[torch.randint(len(rows), (count,))]

@@ -1,0 +1,33 @@
+"""The simulated robot: a neck with limits, a fan and a motor."""
+
+import numpy as np
+
+from casa.audio.blocks import HOP_TIMES
+from casa.conventions import BLOCK, RATE, Array
+from casa.records import NeckCommand
+from casa.sim.noise import body_noise, looped, motor_gate
+from casa.sim.scene import RobotSpec
+
+
+def amplitude(level_db: float | None) -> float:
+    return 0.0 if level_db is None else 10 ** (level_db / 20)
+
+
+class Robot:
+    def __init__(self, spec: RobotSpec, rng: np.random.Generator) -> None:
+        self.spec = spec
+        self._fan = body_noise(7 * RATE, rng.uniform(90, 240), rng) * amplitude(spec.fan_db)
+        self._motor = body_noise(3 * RATE, rng.uniform(300, 700), rng) * amplitude(spec.motor_db)
+        self._neck, self._goal, self._speed = np.zeros(2), 0.0, spec.speed
+
+    def obey(self, command: NeckCommand) -> None:
+        self._goal = float(np.clip(command.neck, -self.spec.limit, self.spec.limit))
+        self._speed = min(command.speed, self.spec.speed)
+
+    def move(self, start: int) -> tuple[Array, Array]:
+        """The block from sample `start`: the yaw [FRAMES + 1] and the robot's own noise [2, BLOCK]."""
+        before, now = self._neck[-2:]
+        reach = self._speed * HOP_TIMES
+        self._neck = now + np.clip(self._goal - now, -reach, reach)
+        motor = looped(self._motor, start, BLOCK) * motor_gate(np.r_[before, self._neck])
+        return self.spec.yaw + self._neck, looped(self._fan, start, BLOCK) + motor

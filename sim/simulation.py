@@ -1,0 +1,89 @@
+"""A scene being played, block by block, to a robot that obeys neck commands."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from casa.conventions import BLOCK, BLOCK_SECONDS, RATE, Array
+from casa.errors import CasaError
+from casa.heads import Head, load_head
+from casa.hypotheses import Block
+from casa.records import NeckCommand, Truth
+from casa.session import Arrival, Sink, Step
+from casa.sim.emitter import Emitter, find_sound
+from casa.sim.noise import diffuse_noise, looped
+from casa.sim.robot import Robot, amplitude
+from casa.sim.rooms import FreeField, InShoebox, Measured, Propagation, Shoebox
+from casa.sim.scene import MAX_SCENE_SOURCES, SceneSpec, SourceSpec
+from casa.sofa import read_sofa
+
+DEFAULT_LEVEL_DB = -30.0
+
+
+class Simulation(Sink):
+    """It is the session's input, and as one of its sinks it takes the neck commands."""
+
+    def __init__(self, spec: SceneSpec, head: Head, folder: Path = Path()) -> None:
+        """Files that the scene names are looked for in `folder`."""
+        self.spec, self._folder = spec, folder
+        self._head = load_head(folder / spec.head) if spec.head else head
+        self._measured = read_sofa(folder / spec.room.file) if spec.room.file else None
+        rng = np.random.default_rng(spec.seed)
+        self.robot = Robot(spec.robot, rng)
+        self._white = diffuse_noise(self._head, 8 * RATE, rng)
+        self._noise = diffuse_noise(self._head, 12 * RATE, rng, spec.noise.slope) * amplitude(spec.noise.level_db)
+        self._reference_db = spec.noise.level_db or 0.0
+        self.emitters: list[Emitter] = []
+        self.images: Array = np.zeros((0, 2, BLOCK), np.float32)
+        """Each source alone at the ears, in the latest block."""
+        for source in spec.sources:
+            self.add(source)
+
+    def add(self, spec: SourceSpec) -> None:
+        """Add a source. Like an emitter's `drag` and `muted`, it is safe from another thread."""
+        if len(self.emitters) >= MAX_SCENE_SOURCES:
+            raise CasaError(f"a scene holds {MAX_SCENE_SOURCES} sources at most")
+        seed = [self.spec.seed, len(self.emitters) + 1]
+        clip, label = find_sound(spec.sound, self._folder, np.random.default_rng(seed))
+        level = DEFAULT_LEVEL_DB if spec.level_db is None else spec.level_db
+        if spec.snr_db is not None:
+            level = self._reference_db + spec.snr_db
+        if not self.emitters:
+            self._reference_db = level
+        named = spec.model_copy(update={"name": spec.name or Path(spec.sound).stem, "label": spec.label or label})
+        emitter = Emitter(named, clip, level, lambda: self._propagation(spec.distance, seed))
+        self.emitters = [*self.emitters, emitter]
+
+    def render(self, index: int) -> tuple[Block, Truth]:
+        yaw, own_noise = self.robot.move(index * BLOCK)
+        in_scene = index % round(self.spec.duration / BLOCK_SECONDS) * BLOCK
+        rendered = [emitter.render(in_scene, yaw) for emitter in self.emitters]
+        self.images = np.array([image for image, _ in rendered], np.float32).reshape(-1, 2, BLOCK)
+        ears = self.images.sum(axis=0) + own_noise + looped(self._noise, index * BLOCK, BLOCK)
+        block = Block(index, ears, yaw, self.spec.robot.yaw)
+        return block, Truth(block=index, start=block.start, end=block.end, sources=[each for _, each in rendered])
+
+    def arrivals(self, seconds: float | None = None, paced: bool = False) -> Iterator[Arrival]:
+        """Each block is rendered only when it is asked for, so that it obeys the last block's command."""
+        started = time.monotonic()
+        for index in range(round((seconds or self.spec.duration) / BLOCK_SECONDS)):
+            block, truth = self.render(index)
+            if paced:
+                time.sleep(max(0, started + block.end - time.monotonic()))
+            yield Arrival(block, [truth], started + block.end if paced else None)
+
+    def write(self, step: Step) -> None:
+        for record in step.records:
+            if isinstance(record, NeckCommand):
+                self.robot.obey(record)
+
+    def _propagation(self, distance: float, seed: list[int]) -> Propagation:
+        room = self.spec.room
+        if self._measured:
+            return Measured(self._measured)
+        if not room.t60:
+            return FreeField(self._head)
+        shoebox = Shoebox(np.array(room.size), np.array(room.position), room.t60)
+        return InShoebox(shoebox, self._head, distance, self._white, np.random.default_rng(seed))
