@@ -1,7 +1,7 @@
 """Heads: what a sound from each whole degree of azimuth looks like at the two ears."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -46,6 +46,11 @@ def default_head() -> Head:
 
 def load_head(path: Path) -> Head:
     """A head from a SOFA file. Room responses are cut down to their direct sound."""
+    return _read_head(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=64)
+def _read_head(path: Path, _modified: int) -> Head:
     return from_responses(str(path), read_sofa(path))
 
 
@@ -103,7 +108,9 @@ def _interpolated(azimuths: Array, impulses: Array) -> Array:
     trial_lags = np.arange(-8, 8.01, 0.125)
     cross = following * spectra.conj() / (1 + (_RADIANS_PER_SAMPLE / 0.8) ** 2)
     lags = trial_lags[(cross @ _delay(-trial_lags).T).real.argmax(axis=-1)]
-    position = np.interp(np.arange(360), np.r_[known[-1] - 360, known, known[0] + 360], range(-1, len(known) + 1))
+    position = np.interp(
+        np.arange(360), np.r_[known[-1] - 360, known, known[0] + 360], range(-1, len(known) + 1)
+    )
     before = np.floor(position).astype(int)
     share = (position - before)[:, None, None]
     blend = (1 - share) * spectra[before] + share * (following * _delay(-lags))[before]

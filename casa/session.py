@@ -43,6 +43,8 @@ class Sink:
 
     asks_for: tuple[type, ...] = ()
     """Hypotheses that only this output reads."""
+    would_like: tuple[type, ...] = ()
+    """The same, but it does without those that no stage of the preset gives."""
 
     def write(self, step: Step) -> None:
         """Take one step's outcome."""

@@ -59,7 +59,10 @@ class EventFinder(KnowledgeSource):
         self._dissent: dict[int | str, _Stretch] = {}
 
     def run(self, board: View) -> Iterator[Event]:
-        scene = board[Scene]
+        return self.hear(board[Scene])
+
+    def hear(self, scene: Scene) -> Iterator[Event]:
+        """The events that have ended by this scene."""
         for key in [key for key in self._open if scene.start - self._last_heard(key) > self.options.pause]:
             yield from self._close(key)
         for key, label, score, direction in self._heard(scene):
@@ -77,7 +80,9 @@ class EventFinder(KnowledgeSource):
                     each.id,
                     each.label,
                     each.scores[each.label] if each.label else each.confidence,
-                    cmath.rect(1.01 - 2 * min(each.mirror_probability, 0.5), math.radians(each.world_azimuth)),
+                    cmath.rect(
+                        1.01 - 2 * min(each.mirror_probability, 0.5), math.radians(each.world_azimuth)
+                    ),
                 )
                 for each in scene.sources
                 if each.active

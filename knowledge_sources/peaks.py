@@ -8,8 +8,8 @@ from casa.conventions import AZIMUTH_STEP, AZIMUTHS, MAX_SOURCES, MIRRORED, Arra
 from casa.hypotheses import Peak
 
 LEAST_MASS = 0.05
-BOTH_SIDES = 1.45
-"""More mass than this at one lateral angle is a source in front and another behind."""
+TWO_SOURCES = 1.45
+"""More mass than this in one window is a source in front and one behind, or two side by side."""
 
 _LATERAL = np.arange(-90.0, 91, AZIMUTH_STEP)
 _FRONT = np.rint(_LATERAL / AZIMUTH_STEP).astype(int) % len(AZIMUTHS)
@@ -23,22 +23,32 @@ _SEARCH = _WINDOWS * np.exp(-0.5 * (_APART / _REACH) ** 2)
 
 
 def find_peaks(mass: Array) -> tuple[Peak, ...]:
-    """Up to `MAX_SOURCES` + 1 peaks of [72] masses, strongest first; each takes its mass away."""
+    """The peaks of [72] masses, strongest first; each takes its mass away."""
     left_over = mass[_SIDES] * _SHARE
     peaks = []
-    for _ in range(MAX_SOURCES + 1):
+    for _ in range(MAX_SOURCES):
         taken = left_over * _WINDOWS[(_SEARCH @ (left_over[0] + left_over[1])).argmax()]
         front, back = taken.sum(axis=1).tolist()
         if front + back < LEAST_MASS:
             break
-        behind, weaker = int(back > front), min(front, back)
-        if front + back > BOTH_SIDES and weaker > 0.5:
-            taken[1 - behind], weaker = 0, 0.0
-        weights = (taken[0] + taken[1]) ** 1.5
-        lateral, total = float(weights @ _LATERAL / weights.sum()), max(front, back) + weaker
-        peaks.append(Peak(mirror(lateral) if behind else lateral, total, weaker / total))
         left_over = left_over - taken
+        if front + back < TWO_SOURCES:
+            peaks.append(_peak(taken))
+        elif min(front, back) > 0.4:
+            peaks += [_peak(taken * side) for side in ([[1], [0]], [[0], [1]])]
+        else:
+            summed = taken.sum(axis=0)
+            to_the_right = np.clip(((front + back) / 2 - summed.cumsum()) / (summed + 1e-9) + 1, 0, 1)
+            peaks += [_peak(taken * to_the_right), _peak(taken * (1 - to_the_right))]
     return tuple(sorted(peaks, key=lambda peak: -peak.mass))
+
+
+def _peak(taken: Array) -> Peak:
+    """From the mass [front and back, lateral angles] of one source."""
+    front, back = taken.sum(axis=1).tolist()
+    weights = (taken[0] + taken[1]) ** 1.5
+    lateral = float(weights @ _LATERAL / weights.sum())
+    return Peak(mirror(lateral) if back > front else lateral, front + back, min(front, back) / (front + back))
 
 
 def lateral_error(azimuth: float) -> float:

@@ -20,7 +20,9 @@ NEW_SPEED_VARIANCE = 15.0**2
 STEADY_SPEED_VARIANCE = 3.0**2
 """What a block adds to the speed's variance, in (°/s)²."""
 WIDEST_GATE = 25.0
-MAX_ODDS = 6.0
+TURNING = 5.0
+"""Degrees between two sightings from which the localizer's opinion on front and back rests on a turn."""
+MAX_ODDS = 5.0
 """A bound on the log odds of front against back, so that a wrong belief can be undone."""
 
 
@@ -61,7 +63,9 @@ class _Belief:
         self.variance += 2 * step * self.covariance + step**2 * self.speed_variance + 0.5
         self.covariance = keep * (self.covariance + step * self.speed_variance)
         self.speed_variance = keep**2 * self.speed_variance + STEADY_SPEED_VARIANCE
-        self.speed *= keep if block - self.heard_at > 1 else 1
+        if block - self.heard_at > 1:
+            self.speed *= keep
+            self.turning_odds *= 0.95  # what speaks next may be another source
 
     def cost(self, peak: Peak, yaw: float, block: int) -> float:
         """Roughly the negative log likelihood that the peak is this source; infinite outside the gate."""
@@ -78,12 +82,15 @@ class _Belief:
     def update(self, peak: Peak, yaw: float, block: int) -> None:
         noise = lateral_error(peak.azimuth) ** 2 / min(peak.mass, 1)
         own_miss, rival_miss = (fold(each - yaw) - fold(peak.azimuth) for each in (self.azimuth, self.rival))
-        shown = (rival_miss**2 - own_miss**2) / (2 * (self.variance + noise + 25))
-        self.turning_odds = _bounded(self.turning_odds + _bounded(shown, 3), MAX_ODDS)
-        rival_seen = self.rival - yaw
-        own_side = _logit(_side_probability(peak, self.azimuth - yaw))
-        if _in_front(rival_seen) != _in_front(self.azimuth - yaw):
-            self.spectral_odds += 0.5 * min(peak.mass, 1) * (own_side - self.spectral_odds)
+        shown = _bounded((rival_miss**2 - own_miss**2) / (2 * (self.variance + noise + 25)), 3)
+        opinion = _logit(_side_probability(peak, self.azimuth - yaw))
+        if _in_front(self.rival - yaw) == _in_front(self.azimuth - yaw):
+            self.turning_odds = _bounded(self.turning_odds + shown, MAX_ODDS)
+        elif separation(yaw, self.yaw) >= TURNING:
+            self.turning_odds = _bounded(0.5 * (self.odds + shown) + opinion, MAX_ODDS)
+            self.spectral_odds = 0.0
+        else:
+            self.spectral_odds += 0.5 * min(peak.mass, 1) * (opinion - self.spectral_odds)
         if self.odds < 0:
             self.azimuth, self.speed = self.rival, -self.speed
             self.spectral_odds, self.turning_odds = -self.spectral_odds, -self.turning_odds
@@ -96,7 +103,7 @@ class _Belief:
     def _correct(self, peak: Peak, yaw: float, noise: float) -> None:
         expected = self.azimuth - yaw
         seen = min(peak.azimuth, mirror(peak.azimuth), key=lambda side: separation(side, expected))
-        if separation(peak.azimuth, expected) < WIDEST_GATE and peak.mirror_probability < 0.2:
+        if separation(peak.azimuth, expected) < 35 and peak.mirror_probability < 0.35:
             seen = peak.azimuth  # near an ear, a source may pass from front to back
         surprise = wrap(seen - expected)
         if surprise**2 > 6 * (self.variance + noise):  # it has begun to move, or has stopped
@@ -132,7 +139,9 @@ class Tracker(KnowledgeSource):
         for peak in self._associate(peaks, yaw, block):
             odds, variance = _logit(1 - peak.mirror_probability), lateral_error(peak.azimuth) ** 2
             mass = min(peak.mass, 0.99)
-            self._beliefs.append(_Belief(next(self._ids), peak.azimuth + yaw, yaw, block, mass, odds, variance, evidence=mass))
+            self._beliefs.append(
+                _Belief(next(self._ids), peak.azimuth + yaw, yaw, block, mass, odds, variance, evidence=mass)
+            )
         if len(self._beliefs) > MAX_TRACKS:
             kept = sorted(self._beliefs, key=lambda belief: -belief.heard_at)[:MAX_TRACKS]
             self._beliefs = sorted(kept, key=lambda belief: belief.id)
@@ -162,7 +171,9 @@ class Tracker(KnowledgeSource):
         if silent:
             belief.confidence *= 0.9
         doubt = _sigmoid(-belief.odds)
-        return Track(belief.id, wrap(belief.azimuth), belief.speed, silent, belief.confidence, doubt, belief.turned)
+        return Track(
+            belief.id, wrap(belief.azimuth), belief.speed, silent, belief.confidence, doubt, belief.turned
+        )
 
 
 def _in_front(azimuth: float) -> bool:
@@ -171,7 +182,11 @@ def _in_front(azimuth: float) -> bool:
 
 def _side_probability(peak: Peak, azimuth: float) -> float:
     """How likely the peak lies on the same side of the ears as `azimuth`."""
-    return peak.mirror_probability if _in_front(azimuth) != _in_front(peak.azimuth) else 1 - peak.mirror_probability
+    return (
+        peak.mirror_probability
+        if _in_front(azimuth) != _in_front(peak.azimuth)
+        else 1 - peak.mirror_probability
+    )
 
 
 def _sigmoid(odds: float) -> float:

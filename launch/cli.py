@@ -28,7 +28,9 @@ Head = Annotated[Path | None, Option(help="The head's responses, as a SOFA file.
 MicSpacing = Annotated[float | None, Option(help="Metres between two bare microphones, with no head.")]
 Profile = Annotated[Path | None, Option(help="The robot's own noise, from `casa calibrate`.")]
 Channels = Annotated[str | None, Option(help="The left and right channel, counted from 0, as in 0,1.")]
-TrustChannels = Annotated[bool, Option("--trust-channels", help="Localize even if the channels look unusable.")]
+TrustChannels = Annotated[
+    bool, Option("--trust-channels", help="Localize even if the channels look unusable.")
+]
 Yaw = Annotated[Path | None, Option(help="The head's direction over time: a CSV file with time,yaw.")]
 Strategy = Annotated[str | None, Option(help="How the head turns: mld, random, still or face.")]
 Attend = Annotated[str | None, Option(help="Face the sources of this class.")]
@@ -45,7 +47,9 @@ WebPort = Annotated[int, Option(min=0, max=65535)]
 BusPort = Annotated[int, Option(min=1, max=65534, help="Records go out here; yaw comes in on the next port.")]
 Duration = Annotated[float | None, Option(min=0.5, max=1e9, help="Stop after this many seconds.")]
 Play = Annotated[bool, Option("--play", help="Sound the ears, or what --extract gives.")]
-Device = Annotated[str | None, Argument(help="Part of a name from `casa devices`, or - for raw standard input.")]
+Device = Annotated[
+    str | None, Argument(help="Part of a name from `casa devices`, or - for raw standard input.")
+]
 Rate = Annotated[int | None, Option(help="The sampling rate. [default: the device's own; 16000 for -]")]
 PcmFormat = Annotated[str, Option("--format", help="For -: S16_LE, S24_3LE, S32_LE or FLOAT_LE.")]
 InputChannels = Annotated[int, Option(min=1, max=64, help="For -: how many channels are interleaved.")]
@@ -82,7 +86,9 @@ def _outputs(given: dict[str, Any]) -> "Outputs":
 
 @app.command()
 def sim(
-    scene: Annotated[str, Argument(help="emergency, conversation, street, party or a TOML file.")] = "emergency",
+    scene: Annotated[
+        str, Argument(help="emergency, conversation, street, party or a TOML file.")
+    ] = "emergency",
     fast: Annotated[bool, Option("--fast", help="Do not keep to real time.")] = False,
     play: Play = False,
     duration: Duration = None,
@@ -109,6 +115,73 @@ def sim(
     from casa.launch.commands.sim import simulate
 
     simulate(scene, _options(locals()), _outputs(locals()), duration, seed, fast, play)
+
+
+@app.command()
+def listen(
+    device: Device = None,
+    rate: Rate = None,
+    channels: Channels = None,
+    pcm_format: PcmFormat = "S16_LE",
+    input_channels: InputChannels = 2,
+    record: Annotated[bool, Option("--record", help="Keep the audio in the session folder.")] = False,
+    play: Play = False,
+    duration: Duration = None,
+    preset: Preset = None,
+    head: Head = None,
+    mic_spacing: MicSpacing = None,
+    profile: Profile = None,
+    trust_channels: TrustChannels = False,
+    neck_limit: Annotated[
+        float, Option(min=0, max=180, help="Degrees that the neck turns to each side.")
+    ] = 90,
+    strategy: Strategy = None,
+    attend: Attend = None,
+    extract: Extract = None,
+    out: Out = None,
+    streams: Streams = None,
+    save: Save = None,
+    json: Json = False,
+    web: Web = False,
+    publish: Publish = False,
+    publish_audio: PublishAudio = False,
+    host: Host = "127.0.0.1",
+    web_port: WebPort = 8750,
+    bus_port: BusPort = 5750,
+) -> None:
+    """A live session on two microphones."""
+    from casa.launch.commands.listen import LiveInput, listen
+
+    source = LiveInput(device, rate, pcm_format, input_channels, _channels(channels))
+    listen(source, _options(locals()), _outputs(locals()), record, play, duration, neck_limit)
+
+
+@app.command()
+def devices() -> None:
+    """List the audio inputs."""
+    from casa.launch.commands.listen import list_devices
+
+    list_devices()
+
+
+@app.command()
+def calibrate(
+    device: Device = None,
+    out: Annotated[Path, Option(help="A new file for the robot's noise profile.")] = Path("profile.toml"),
+    seconds: Annotated[float, Option(min=1, max=60, help="The length of each of the two steps.")] = 5,
+    rate: Rate = None,
+    channels: Channels = None,
+    pcm_format: PcmFormat = "S16_LE",
+    input_channels: InputChannels = 2,
+    head: Head = None,
+    mic_spacing: MicSpacing = None,
+) -> None:
+    """Record the robot's own noise, and check left and right."""
+    from casa.launch.commands.calibrate import calibrate
+    from casa.launch.commands.listen import LiveInput
+
+    source = LiveInput(device, rate, pcm_format, input_channels, _channels(channels))
+    calibrate(source, _options(locals()), out, seconds)
 
 
 @app.command()
@@ -139,6 +212,27 @@ def replay(
 
 
 @app.command()
+def view(session: Path, preset: Preset = None, host: Host = "127.0.0.1", web_port: WebPort = 8750) -> None:
+    """The dashboard on a finished session."""
+    from casa.launch.commands.view import view
+
+    view(session, _options(locals()), host, web_port)
+
+
+@app.command()
+def export(
+    session: Path,
+    out: Annotated[Path, Option(help="A new file; for a bag, a new folder.")],
+    kind: Annotated[str, Option("--format", help="csv, audacity, dcase2024, dcase2025 or rosbag.")] = "csv",
+    class_map: Annotated[Path | None, Option(help="For DCASE: a TOML file of lines like `dog = 3`.")] = None,
+) -> None:
+    """Write a session in another format."""
+    from casa.launch.commands.export import export
+
+    export(session, kind.lower(), out, class_map)
+
+
+@app.command()
 def train(
     recipe: Annotated[str, Argument(help="localizer, masks, detector, extractor or a TOML file.")],
     sounds: Sounds,
@@ -151,6 +245,24 @@ def train(
     from casa.launch.commands.train import train
 
     train(recipe, sounds, spatial, out, steps, teacher)
+
+
+@app.command()
+def evaluate(
+    study: Annotated[
+        str, Argument(help="live, grid, tracking, own_noise, segregation, extraction or a TOML file.")
+    ],
+    sounds: Sounds,
+    spatial: Spatial = None,
+    split: Annotated[str, Option(help="valid while developing, test to report.")] = "valid",
+    preset: Preset = None,
+    repeats: Annotated[int | None, Option(min=1, max=10_000, help="In place of the study's own.")] = None,
+    json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
+) -> None:
+    """Run closed-loop simulations and score them against the truth."""
+    from casa.launch.commands.evaluate import evaluate
+
+    evaluate(study, sounds, spatial, split.lower(), preset or "default", repeats, json)
 
 
 def main() -> None:

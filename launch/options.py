@@ -76,6 +76,7 @@ def open_session(
         raise CasaError("--save needs --out DIR")
     saved = [savable[name] for name in dict.fromkeys(options.save)]
     asked_for = [*saved, *(kind for sink in sinks for kind in sink.asks_for)]
+    asked_for += [kind for sink in sinks for kind in sink.would_like if kind in kinds]
     scheduler = Scheduler(sources, [*asked_for, *(StreamWriter.asks_for if options.streams else ())], live)
     for folder in filter(None, (options.out, options.streams)):
         require_unused(Path(folder))

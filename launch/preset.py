@@ -3,18 +3,23 @@
 import hashlib
 import pkgutil
 import runpy
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import ConfigDict, Field
 
 from casa.config import Settings, check, find_toml, read_toml
+from casa.conventions import BLOCK
 from casa.errors import CasaError
+from casa.hypotheses import Block
 from casa.knowledge import KnowledgeSource, Setup
 from casa.models import SHIPPED
+from casa.scheduler import Scheduler
 
 BUILT_IN = Path(__file__).parent / "presets"
 ENTRY_POINT_GROUP = "casa.knowledge_sources"
@@ -65,9 +70,21 @@ class Preset:
                     setattr(source, key, getattr(line, key))
         return sources
 
+    def warm_up(self, setup: Setup) -> None:
+        """Load the models and compile the front end now, so that a live session's first block is not late."""
+        # A third party's stage may act on the world, so it is not given a block that never was.
+        ours = {name: each for name, each in self.build(setup).items() if each.__module__.startswith("casa.")}
+        with suppress(CasaError):
+            Scheduler(ours).process(Block(0, np.zeros((2, BLOCK), np.float32)))
+
     def model_hashes(self) -> dict[str, str]:
-        used = {name: line for name, line in self.lines.items() if line.get("enabled", True) and "model" in line}
-        return {name: hashlib.sha256((SHIPPED / line["model"]).read_bytes()).hexdigest() for name, line in used.items()}
+        used = {
+            name: line for name, line in self.lines.items() if line.get("enabled", True) and "model" in line
+        }
+        return {
+            name: hashlib.sha256((SHIPPED / line["model"]).read_bytes()).hexdigest()
+            for name, line in used.items()
+        }
 
 
 def load_preset(name: str | Path, depth: int = 0) -> Preset:
@@ -82,7 +99,9 @@ def load_preset(name: str | Path, depth: int = 0) -> Preset:
     for key, line in file.sources.items():
         if isinstance(model := line.get("model"), str):
             beside = path.parent / model
-            line["model"] = str(beside.resolve()) if beside.exists() or not (SHIPPED / model).exists() else model
+            line["model"] = (
+                str(beside.resolve()) if beside.exists() or not (SHIPPED / model).exists() else model
+            )
         if ".py:" in str(line.get("use")):
             line["use"] = str(path.parent.resolve() / line["use"])
         preset = preset.changed(key, **line)
@@ -98,7 +117,9 @@ def _find(use: str, place: str) -> type[KnowledgeSource]:
     """By entry point, `module:Class` or `file.py:Class`."""
     file, _, attribute = use.rpartition(":")
     if not file and use not in _registered().names:
-        raise CasaError(f"{place}: no knowledge source '{use}'; valid: {', '.join(sorted(_registered().names))}")
+        raise CasaError(
+            f"{place}: no knowledge source '{use}'; valid: {', '.join(sorted(_registered().names))}"
+        )
     try:
         if file.endswith(".py"):
             found = runpy.run_path(file)[attribute]

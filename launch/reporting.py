@@ -31,7 +31,9 @@ class Troubles(Sink):
     def write(self, step: Step) -> None:
         for record in step.records:
             if isinstance(record, Notice):
-                self._tell(record.time, f"'{record.origin}' failed: " * (record.kind == "fault") + record.message)
+                self._tell(
+                    record.time, f"'{record.origin}' failed: " * (record.kind == "fault") + record.message
+                )
             elif isinstance(record, Gap):
                 self._tell(record.start, f"gap ({record.reason})")
 

@@ -66,10 +66,11 @@ class Runner:
                     servers.callback(publisher.close)
                     sinks.insert(0, publisher)
                 if outputs.web:
-                    from casa.launch.dashboard.live import live_dashboard
+                    from casa.launch.dashboard.live import LiveFeed
+                    from casa.launch.dashboard.server import serving
 
-                    dashboard = live_dashboard(outputs.host, outputs.web_port, name, controls)
-                    sinks.append(await servers.enter_async_context(dashboard))
+                    sinks.append(feed := LiveFeed(name, controls))
+                    await servers.enter_async_context(serving(feed, outputs.host, outputs.web_port))
                 await open_session(sinks).run(arrivals, self.stop)
 
         asyncio.run(serve())

@@ -76,10 +76,17 @@ class LiveView(Sink):
         took = 1e3 * sum(step.page.seconds.values())
         status = f"{scene.end:7.1f} s  head {scene.head_yaw:+4.0f}°  L {left:.0f} R {right:.0f} dBFS  {took:5.1f} ms"
         if not self._live.console.is_terminal:
-            heard = [f"#{each.id} {each.label or 'unknown'} {each.world_azimuth:+.0f}°" for each in scene.sources if each.active]
+            heard = [
+                f"#{each.id} {each.label or 'unknown'} {each.world_azimuth:+.0f}°"
+                for each in scene.sources
+                if each.active
+            ]
             print(status, printable(", ".join(heard)), sep="  ", flush=True)
             return
-        notes = f"\ndetected: {', '.join(scene.detected) or '-'}", *(f"missing: {name}" for name in scene.missing)
+        notes = (
+            f"\ndetected: {', '.join(scene.detected) or '-'}",
+            *(f"missing: {name}" for name in scene.missing),
+        )
         layout = Table.grid(padding=(0, 2))
         truth = next((record for record in step.records if isinstance(record, Truth)), None)
         layout.add_row(compass(scene, truth), Group(_sources(scene), *map(Text, notes)))
@@ -93,7 +100,9 @@ class LiveView(Sink):
 class ProgressBar(Sink):
     def __init__(self, name: str, blocks: int) -> None:
         console = Console(file=sys.stderr)
-        self._bar = Progress(*Progress.get_default_columns()[1:], console=console, transient=True, redirect_stdout=False)
+        self._bar = Progress(
+            *Progress.get_default_columns()[1:], console=console, transient=True, redirect_stdout=False
+        )
         self._task = self._bar.add_task(name, total=blocks)
 
     def write(self, step: Step) -> None:

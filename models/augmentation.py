@@ -34,23 +34,17 @@ def draw_sound(corpus: Corpus, label: str, samples: int, rng: Rng, augment: bool
     if augment and rng.random() < SYNTHETIC_SHARE.get(label, 0):
         entry, clip = None, synthesise(label, rng)
     else:
-        entry = _pick(corpus.by_label[label], rng)
+        entry = corpus.pick(label, rng)
         clip = _joined(corpus, entry, rng) if augment else corpus.clip(entry)
     if not augment:
         return DrySound(_fill(clip, samples, rng), label, entry)
     speed = float(np.exp(np.clip(rng.normal(), -2, 2) * SPEED_SPREAD.get(label, DEFAULT_SPEED_SPREAD)))
     sound = _fill(clip, int(samples * speed) + 8, rng)
     if label in TEXTURES and rng.random() < 0.15:
-        other = _fill(corpus.clip(_pick(corpus.by_label[label], rng)), len(sound), rng)
+        other = _fill(corpus.clip(corpus.pick(label, rng)), len(sound), rng)
         sound = unit_rms(sound) + rng.uniform(0.3, 1) * unit_rms(other)
     sound = soxr.resample(sound, RATE * speed, RATE, "QQ")[:samples]
     return DrySound(_recorded_badly(unit_rms(sound), rng), label, entry)
-
-
-def _pick(entries: list[Entry], rng: Rng) -> Entry:
-    """Clips of a large group are picked less often, so that no single source dominates its class."""
-    candidates = [entries[index] for index in rng.integers(len(entries), size=2)]
-    return min(candidates, key=lambda entry: sum(other.group == entry.group for other in entries))
 
 
 def _joined(corpus: Corpus, entry: Entry, rng: Rng) -> Array:
@@ -100,7 +94,9 @@ def _recorded_badly(sound: Array, rng: Rng) -> Array:
         sound = unit_rms(coloured(sound, rng))
     if rng.random() < 0.15:
         narrow = float(rng.choice([8000, 8000, 11025]))
-        sound = np.resize(soxr.resample(soxr.resample(sound, RATE, narrow, "LQ"), narrow, RATE, "LQ"), len(sound))
+        sound = np.resize(
+            soxr.resample(soxr.resample(sound, RATE, narrow, "LQ"), narrow, RATE, "LQ"), len(sound)
+        )
     if rng.random() < 0.1:
         pole = rng.uniform(0.85, 0.97)
         sound = unit_rms(lfilter([1, -2, 1], np.poly([pole, pole]), sound))

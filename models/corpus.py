@@ -1,5 +1,6 @@
 """The sounds, heads and rooms of one split, loaded on demand."""
 
+from collections import Counter
 from functools import cached_property
 from pathlib import Path
 
@@ -28,20 +29,33 @@ class Corpus:
         self.by_label: dict[str, list[Entry]] = {}
         for entry in self.entries:
             self.by_label.setdefault(entry.label, []).append(entry)
+        self._group_sizes = Counter((entry.label, entry.group) for entry in self.entries)
         self._spatial = list(filter(wanted, read_manifest(spatial, "kind"))) if spatial else []
         self._clips: dict[Path, Array] = {}
         self._noises: dict[tuple[Head, int], Array] = {}
+
+    def pick(self, label: str, rng: np.random.Generator) -> Entry:
+        """Clips of a large group are picked less often, so that no single source dominates its class."""
+        entries = self.by_label[label]
+        candidates = [entries[index] for index in rng.integers(len(entries), size=2)]
+        return min(candidates, key=lambda entry: self._group_sizes[label, entry.group])
 
     def clip(self, entry: Entry) -> Array:
         if entry.path not in self._clips:
             self._clips[entry.path] = read_clip(entry.path)
         return self._clips[entry.path]
 
+    def files(self, kind: str) -> list[Path]:
+        """The SOFA files of the kind `head` or `room`."""
+        return [entry.path for entry in self._spatial if entry.label == kind]
+
+    @cached_property
+    def full_circle_files(self) -> list[Path]:
+        return [path for path in self.files("head") if load_head(path).tells_front_from_back]
+
     @cached_property
     def heads(self) -> list[Head]:
-        """The measured heads that cover the full circle."""
-        heads = [load_head(entry.path) for entry in self._spatial if entry.label == "head"]
-        return [head for head in heads if head.tells_front_from_back] or [default_head()]
+        return [load_head(path) for path in self.full_circle_files] or [default_head()]
 
     @cached_property
     def resized_heads(self) -> list[Head]:
@@ -61,7 +75,7 @@ class Corpus:
 
     @cached_property
     def rooms(self) -> list[Responses]:
-        return [read_sofa(entry.path) for entry in self._spatial if entry.label == "room"]
+        return [read_sofa(path) for path in self.files("room")]
 
     def white_diffuse_noise(self, head: Head, rng: np.random.Generator) -> Array:
         """[2, samples] from one of three fields at that head, from even to lopsided."""

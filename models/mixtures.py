@@ -145,7 +145,9 @@ def _draw_paths(count: int, hops: int, rng: Rng) -> Array:
 
 
 def _draw_shoebox(rng: Rng) -> Shoebox:
-    size = np.array([3, 2.8, 2.4]) * np.exp(rng.uniform(0, 1) * np.array([1.5, 1.2, 0.6]) + rng.uniform(0, 0.25, 3))
+    size = np.array([3, 2.8, 2.4]) * np.exp(
+        rng.uniform(0, 1) * np.array([1.5, 1.2, 0.6]) + rng.uniform(0, 0.25, 3)
+    )
     listener = np.r_[rng.uniform(0.6, size[:2] - 0.6), rng.uniform(0.7, 1.8)]
     t60 = float(np.clip(rng.uniform(0.15, 0.75) * (size.prod() / 80) ** 0.25, 0.12, 1.3))
     return Shoebox(size, listener, t60, rng.uniform(0, 360), rng.uniform(0, 8), rng.uniform(0.4, 1))

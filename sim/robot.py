@@ -1,5 +1,7 @@
 """The simulated robot: a neck with limits, a fan and a motor."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from casa.audio.blocks import HOP_TIMES
@@ -9,15 +11,16 @@ from casa.sim.noise import body_noise, looped, motor_gate
 from casa.sim.scene import RobotSpec
 
 
-def amplitude(level_db: float | None) -> float:
-    return 0.0 if level_db is None else 10 ** (level_db / 20)
+def at_level(level_db: float | None, make: Callable[[], Array]) -> Array:
+    """A noise of unit RMS brought to a level; without a level, silence."""
+    return np.zeros((2, BLOCK), np.float32) if level_db is None else make() * 10 ** (level_db / 20)
 
 
 class Robot:
     def __init__(self, spec: RobotSpec, rng: np.random.Generator) -> None:
         self.spec = spec
-        self._fan = body_noise(7 * RATE, rng.uniform(90, 240), rng) * amplitude(spec.fan_db)
-        self._motor = body_noise(3 * RATE, rng.uniform(300, 700), rng) * amplitude(spec.motor_db)
+        self._fan = at_level(spec.fan_db, lambda: body_noise(7 * RATE, rng.uniform(90, 240), rng))
+        self._motor = at_level(spec.motor_db, lambda: body_noise(3 * RATE, rng.uniform(300, 700), rng))
         self._neck, self._goal, self._speed = np.zeros(2), 0.0, spec.speed
 
     def obey(self, command: NeckCommand) -> None:

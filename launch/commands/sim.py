@@ -31,7 +31,13 @@ class _ImageWriter(ArrayWriter):
 
 
 def simulate(
-    scene: str, options: Options, outputs: Outputs, duration: float | None, seed: int | None, fast: bool, play: bool
+    scene: str,
+    options: Options,
+    outputs: Outputs,
+    duration: float | None,
+    seed: int | None,
+    fast: bool,
+    play: bool,
 ) -> None:
     runner, path = Runner(outputs), find_toml(scene, BUILT_IN, "scene")
     spec = load_scene(path)
@@ -49,13 +55,21 @@ def simulate(
         from casa.audio.playback import Player
 
         own_sinks.append(Player(extracted=bool(options.extract)))
-    controls = Controls(simulation)
+    controls, preset = Controls(simulation), options.chosen_preset()
+    if not fast:
+        preset.warm_up(setup)
 
     def session(sinks: list[Sink]) -> Session:
-        opened = open_session(options, setup, options.chosen_preset(), own_sinks + sinks, not fast, True)
+        opened = open_session(options, setup, preset, own_sinks + sinks, not fast, True)
         controls.attach(opened.scheduler)
         return opened
 
     # With the dashboard open, the scene goes round until the user ends it.
     seconds = duration or (1e9 if outputs.web and not fast else spec.duration)
-    runner.run(path.stem, simulation.arrivals(seconds, paced=not fast), session, round(2 * seconds) if fast else None, controls)
+    runner.run(
+        path.stem,
+        simulation.arrivals(seconds, paced=not fast),
+        session,
+        round(2 * seconds) if fast else None,
+        controls,
+    )

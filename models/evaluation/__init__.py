@@ -1,0 +1,1 @@
+"""Closed-loop simulations, scored against their truth."""

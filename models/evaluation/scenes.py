@@ -1,0 +1,157 @@
+"""The families of scenes that studies use. In every trial, the first source is the target."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from casa.conventions import fold
+from casa.errors import CasaError
+from casa.models.corpus import Corpus
+from casa.sim.library import UNKNOWN
+from casa.sim.scene import NoiseSpec, RobotSpec, RoomSpec, SceneSpec, SourceSpec
+from casa.sofa import read_sofa
+
+LIVE_LAYOUTS = {
+    "spread": (10, 110, -160, -45),
+    "left half": (-5, 55, 115, 175),
+    "rear left": (180, 150, 120, 90),
+    "room": (30, -60, 130, -165),
+}
+GRID_SNRS = (-20, -10, 0, 10, 20)
+GRID_SPACINGS = (0, 10, 20, 45, 60, 90, 120, 180)
+FAINT_NOISE = NoiseSpec(level_db=-70)
+ROOM = RoomSpec(t60=0.5)
+
+
+@dataclass(frozen=True)
+class Trial:
+    spec: SceneSpec
+    tags: dict[str, str]
+    """`scene` names the configuration; trials that share it differ only in their sounds."""
+
+
+class SceneMaker:
+    """Targets take the classes in turn, and scenes the split's heads."""
+
+    def __init__(self, corpus: Corpus, classes: list[str], seed: int) -> None:
+        self._corpus, self._rng = corpus, np.random.default_rng(seed)
+        self._classes = [name for name in classes if name in corpus.by_label]
+        if not self._classes:
+            raise CasaError(f"the {corpus.split} sounds hold none of the classes {', '.join(classes)}")
+        self._targets = itertools.cycle(self._classes)
+        self._heads = itertools.cycle(corpus.full_circle_files or [None])
+
+    def live(self) -> Iterator[Trial]:
+        """The thesis's 12 scenes: equally loud sounds of 10 s or more, with pauses of 2 to 10 s."""
+        for (name, azimuths), count in itertools.product(LIVE_LAYOUTS.items(), (2, 3, 4)):
+            sources = [
+                self._source(label, azimuth=azimuth, schedule=self._schedule(60, (10, 20), (2, 10)))
+                for label, azimuth in zip(self._labels(count), azimuths, strict=False)
+            ]
+            room = ROOM if name == "room" else RoomSpec()
+            yield self._trial(60, sources, {"scene": f"{name}, {count}", "sources": count}, room=room)
+
+    def grid(self) -> Iterator[Trial]:
+        """The thesis's static grid, in free field."""
+        layouts = [("single", 0, [azimuth]) for azimuth in (0.0, 22.5, 45, 67.5, 90, 112.5, 135, 157.5, 180)]
+        for count, spacing in itertools.product((2, 3, 4), GRID_SPACINGS):
+            steps, span = np.arange(count) * spacing, (count - 1) * spacing
+            modes = {
+                "bisecting": (spacing / 2 - steps, 270),
+                "target ahead": (np.array([0, 1, -1, 2][:count]) * spacing, 270),
+                "front-left": (45 - span / 2 + steps, 90),
+                "ear-centred": (90 - span / 2 + steps, 180),
+            }
+            layouts += [
+                (mode, spacing, list(places)) for mode, (places, widest) in modes.items() if span <= widest
+            ]
+        for mode, spacing, azimuths in layouts:
+            for snr in GRID_SNRS if len(azimuths) > 1 else (0,):
+                sources = [
+                    self._source(label, azimuth=azimuth, snr_db=-snr if index else None)
+                    for index, (label, azimuth) in enumerate(
+                        zip(self._labels(len(azimuths)), azimuths, strict=True)
+                    )
+                ]
+                tags = {"mode": mode, "snr": snr, "sources": len(sources), "spacing": spacing}
+                yield self._trial(6, sources, tags | {"scene": f"{mode} {azimuths} {snr}"}, noise=NoiseSpec())
+
+    def tracking(self) -> Iterator[Trial]:
+        """Talkers in a room: pauses of up to 5 s, two that cross, and one that circles at 30°/s."""
+        first, turn = self._rng.uniform(-180, 180), self._rng.choice([-1, 1])
+        pausing = [
+            self._talker(azimuth=first + offset, schedule=self._schedule(60, (3, 8), (2, 5)))
+            for offset in (0, 70, 200)
+        ]
+        yield self._trial(60, pausing, {"scene": "pauses"}, room=ROOM)
+        middle, reach = self._rng.uniform(-20, 20), self._rng.uniform(50, 70)
+        walks = [
+            [(time, middle + side * reach * (-1) ** (time // 15)) for time in range(0, 61, 15)]
+            for side in (-1, 1)
+        ]
+        yield self._trial(60, [self._talker(path=walk) for walk in walks], {"scene": "crossings"}, room=ROOM)
+        circling = self._talker(path=[(0, first), (30, first + turn * 900)])
+        yield self._trial(30, [circling], {"scene": "30°/s"}, room=ROOM)
+
+    def own_noise(self) -> Iterator[Trial]:
+        """A talker with pauses, and fan and motor each 15 dB below."""
+        for name, room in (("free field", RoomSpec()), ("room", ROOM)):
+            talker = self._talker(
+                azimuth=self._rng.uniform(-180, 180), schedule=self._schedule(60, (4, 10), (2, 8))
+            )
+            yield self._trial(
+                60, [talker], {"scene": name}, room=room, robot=RobotSpec(fan_db=-45, motor_db=-45)
+            )
+
+    def rooms(self) -> Iterator[Trial]:
+        """Two or three equally loud sounds in each measured room that has enough directions."""
+        for path in self._corpus.files("room"):
+            azimuths = read_sofa(path).azimuths
+            for count in (2, 3) if len(azimuths) > 6 else ():
+                while np.diff(np.sort(fold(chosen := self._rng.choice(azimuths, count)))).min() < 15:
+                    pass
+                sources = [
+                    self._source(label, azimuth=at)
+                    for label, at in zip(self._labels(count), chosen, strict=True)
+                ]
+                yield self._trial(
+                    6, sources, {"scene": path.stem, "sources": count}, room=RoomSpec(file=path), head=None
+                )
+
+    def _trial(self, duration: float, sources: list[SourceSpec], tags: dict[str, Any], **more: Any) -> Trial:
+        head: Path | None = next(self._heads)
+        fields = {"head": head, "noise": FAINT_NOISE, "seed": int(self._rng.integers(2**31))} | more
+        spec = SceneSpec(duration=duration, sources=sources, **fields)
+        return Trial(spec, {name: str(value) for name, value in tags.items()})
+
+    def _labels(self, count: int) -> list[str]:
+        """A target, and distractors of other classes; about a quarter of these are unknown sounds."""
+        target = next(self._targets)
+        others = [name for name in self._classes if name != target]
+        others += [UNKNOWN] * 4 * (UNKNOWN in self._corpus.by_label)
+        if len(others) < count - 1:
+            raise CasaError(
+                f"scenes of {count} sources need more classes, or sounds of the class '{UNKNOWN}'"
+            )
+        return [target, *map(str, self._rng.permutation(others)[: count - 1])]
+
+    def _source(self, label: str, **where: Any) -> SourceSpec:
+        entries = self._corpus.by_label[label]
+        return SourceSpec(sound=str(entries[self._rng.integers(len(entries))].path), label=label, **where)
+
+    def _talker(self, **where: Any) -> SourceSpec:
+        labels = [name for name in self._classes if name.endswith("speech")] or self._classes
+        return self._source(labels[self._rng.integers(len(labels))], **where)
+
+    def _schedule(
+        self, duration: float, sounding: tuple[float, float], pausing: tuple[float, float]
+    ) -> list[tuple[float, float]]:
+        spans, start = [], self._rng.uniform(0, 2)
+        while start < duration:
+            spans.append((start, start + self._rng.uniform(*sounding)))
+            start = spans[-1][1] + self._rng.uniform(*pausing)
+        return spans

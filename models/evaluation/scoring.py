@@ -1,0 +1,134 @@
+"""Counts what was right and wrong in one trial. `measures` turns the counts into figures."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from casa.conventions import ACTIVE_WITHIN_DB, BLOCK_SECONDS, fold, separation
+from casa.models.evaluation.oracles import THESIS_ACTIVE_WITHIN_DB
+from casa.records import Scene, Source, TrueSource
+
+Tally = Counter[Any]
+"""Sums by name, or by (name, class)."""
+Heard = Sequence[tuple[list[TrueSource], Scene]]
+NEAR = 20.0
+PLACEMENT_BINS = (10, 30, 60, 180)
+
+
+def _active(sources: list[TrueSource]) -> list[TrueSource]:
+    return [source for source in sources if source.activity_db >= -ACTIVE_WITHIN_DB]
+
+
+def _pairs(true: Sequence[TrueSource], said: Sequence[Source]) -> Iterator[float]:
+    """The full-circle errors of the best one-to-one pairing."""
+    errors = separation(
+        np.array([each.azimuth for each in true])[:, None], np.array([each.azimuth for each in said])
+    )
+    yield from errors[linear_sum_assignment(errors)].tolist()
+
+
+def _lateral_distance(true: TrueSource, said: Source) -> float:
+    return float(abs(fold(true.azimuth) - fold(said.azimuth)))
+
+
+def score_directions(heard: Heard) -> Tally:
+    """Count, direction and ghosts, whatever the class."""
+    tally: Tally = Counter()
+    for (earlier, _), (truth, scene) in zip([heard[0], *heard], heard, strict=False):
+        true, said = _active(truth), [source for source in scene.sources if source.active]
+        errors = list(_pairs(true, said))
+        lately = [
+            now
+            for now, then in zip(truth, earlier, strict=True)
+            if max(now.activity_db, then.activity_db) > -60
+        ]
+        unexplained = [
+            each for each in said if all(_lateral_distance(other, each) > NEAR for other in lately)
+        ]
+        tally.update(
+            blocks=1,
+            true=len(true),
+            true_at_40_db=sum(source.activity_db >= -THESIS_ACTIVE_WITHIN_DB for source in truth),
+            said=len(said),
+            count_right=len(said) == len(true),
+            paired=len(errors),
+            within_10=sum(error <= 10 for error in errors),
+            ghost_blocks=bool(unexplained) or len(said) > len(lately),
+        )
+        tally["azimuth_error"] += sum(errors)  # type: ignore[assignment]
+    return tally
+
+
+def score_identities(heard: Heard) -> Tally:
+    """As in CLEAR MOT: a source keeps its track while that stays near, and a new one is a switch."""
+    tally: Tally = Counter(source_seconds=len(heard) * len(heard[0][0]) * BLOCK_SECONDS)  # type: ignore[call-overload]
+    last_id: dict[int, int] = {}
+    for truth, scene in heard:
+        near = [
+            (last_id.get(index) != said.id, separation(true.azimuth, said.azimuth), index, said.id)
+            for index, true in enumerate(truth)
+            for said in scene.sources
+            if true.activity_db >= -ACTIVE_WITHIN_DB and said.active and _lateral_distance(true, said) <= NEAR
+        ]
+        matched: dict[int, int] = {}
+        for _, _, index, each in sorted(near):
+            if index not in matched and each not in matched.values():
+                matched[index] = each
+                tally["id_switches"] += last_id.get(index, each) != each
+        last_id |= matched
+    return tally
+
+
+def score_localized(heard: Heard, classes: Sequence[str]) -> Tally:
+    """DCASE's location-dependent detection and class-dependent localization, over the full circle."""
+    tally: Tally = Counter()
+    for truth, scene in heard:
+        for name in classes:
+            true = [source for source in _active(truth) if source.label == name]
+            said = [source for source in scene.sources if source.active and source.label == name]
+            if true or said:
+                errors = list(_pairs(true, said))
+                tally["seld_hits", name] += sum(error <= NEAR for error in errors)
+                tally["seld_all", name] += len(true) + len(said)
+                tally["seld_paired", name] += len(errors)
+                tally["seld_error", name] += sum(errors)  # type: ignore[assignment]
+    return tally
+
+
+def score_streams(
+    heard: Heard, classes: Sequence[str], says: Callable[[Source, str], bool], all_sound: bool
+) -> Tally:
+    """The thesis's measures. With `all_sound`, only in the blocks in which every source sounds."""
+    tally: Tally = Counter()
+    for truth, scene in heard:
+        if all_sound and min(source.activity_db for source in truth) < -THESIS_ACTIVE_WITHIN_DB:
+            continue
+        streams, target = [source for source in scene.sources if source.active], truth[0]
+        for name in set(classes) - {source.label for source in truth}:
+            false = [says(stream, name) for stream in streams]
+            counts = {"npp": len(false), "npp_said": sum(false), "absent": 1, "absent_said": any(false)}
+            tally.update({(key, name): value for key, value in counts.items()})
+        if target.label and target.activity_db >= -ACTIVE_WITHIN_DB:
+            ranked = sorted(
+                (separation(each.azimuth, target.azimuth), says(each, target.label)) for each in streams
+            )
+            tally.update({(key, target.label): value for key, value in _present(ranked).items()})
+    return tally
+
+
+def _present(streams: list[tuple[float, bool]]) -> dict[str, Any]:
+    """For a block that holds the target: its streams' distances and decisions, nearest first."""
+    said = [positive for _, positive in streams]
+    nearest, others = any(said[:1]), sum(said[1:])
+    counts: dict[str, Any] = {"present": 1, "nearest_said": nearest, "pp": len(said[1:]), "pp_said": others}
+    if any(said):
+        error = np.mean([distance for distance, positive in streams if positive])
+        counts |= {"detected": 1, "best_only": nearest and not others, "placement_error": error}
+        for distance, positive in streams:
+            reach = next(edge for edge in PLACEMENT_BINS if distance <= edge)
+            for key, value in ((f"streams_to_{reach}", 1), (f"said_to_{reach}", positive)):
+                counts[key] = counts.get(key, 0) + value
+    return counts
