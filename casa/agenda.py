@@ -24,9 +24,7 @@ def derive_agenda(sources: Mapping[str, KnowledgeSource], asked_for: Iterable[ty
         source = sources[name]
         for kind in source.needs:
             if kind not in producers and kind is not Block:
-                raise CasaError(
-                    f"'{name}' needs {kind.__name__}, which no knowledge source in the preset gives"
-                )
+                raise CasaError(f"'{name}' needs {kind.__name__}, which no knowledge source in the preset gives")
         before[name] = {producers[kind] for kind in source.needs + source.wants if kind in producers}
         pending += [*before[name], *(producers[kind] for kind in source.feedback if kind in producers)]
     return _ordered(before, sources)

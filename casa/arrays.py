@@ -23,9 +23,7 @@ class ArrayWriter(Sink):
     def write(self, step: Step) -> None:
         for kind in self.asks_for:
             if step.page and (hypothesis := step.page.get(kind)):
-                arrays = {
-                    name: each for name, each in vars(hypothesis).items() if isinstance(each, np.ndarray)
-                }
+                arrays = {name: each for name, each in vars(hypothesis).items() if isinstance(each, np.ndarray)}
                 rows = arrays if hypothesis.ragged else {name: each[None] for name, each in arrays.items()}
                 self.append(hypothesis.name, step.page.block.index, rows)
 

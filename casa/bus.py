@@ -52,12 +52,10 @@ class Yaw(Record):
 
 
 def _socket(kind: int, host: str, port: int, bind: bool) -> zmq.Socket:
-    socket = zmq.Context.instance().socket(kind)
+    socket: zmq.Socket = zmq.Context.instance().socket(kind)
     socket.sndhwm = socket.rcvhwm = QUEUE_LIMIT
     socket.linger, socket.ipv6 = 200, ":" in host
-    address = (
-        f"tcp://[{host}]:{port}" if ":" in host else f"tcp://{host.replace('localhost', DEFAULT_HOST)}:{port}"
-    )
+    address = f"tcp://[{host}]:{port}" if ":" in host else f"tcp://{host.replace('localhost', DEFAULT_HOST)}:{port}"
     try:
         if bind:
             socket.maxmsgsize = MAX_INCOMING_BYTES
@@ -67,7 +65,7 @@ def _socket(kind: int, host: str, port: int, bind: bool) -> zmq.Socket:
     except zmq.ZMQError as error:
         socket.close()
         raise CasaError(
-            f"cannot use {address} for the bus: {zmq.strerror(error.errno)}; see --bus-port"
+            f"cannot use {address} for the bus: {zmq.strerror(error.errno or 0)}; see --bus-port"
         ) from error
     return socket
 

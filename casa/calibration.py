@@ -24,5 +24,5 @@ def write_profile(path: Path, power: Array) -> None:
     levels = ", ".join(f"{level:.1f}" for level in decibels(power))
     with path.open("x", encoding="utf-8") as file:
         file.write(
-            f"# The robot's own noise in each band. It holds for one microphone gain.\nversion = 1\nown_noise_db = [{levels}]\n"
+            f"# The robot's own noise by band, at one microphone gain.\nversion = 1\nown_noise_db = [{levels}]\n"
         )

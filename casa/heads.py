@@ -108,9 +108,7 @@ def _interpolated(azimuths: Array, impulses: Array) -> Array:
     trial_lags = np.arange(-8, 8.01, 0.125)
     cross = following * spectra.conj() / (1 + (_RADIANS_PER_SAMPLE / 0.8) ** 2)
     lags = trial_lags[(cross @ _delay(-trial_lags).T).real.argmax(axis=-1)]
-    position = np.interp(
-        np.arange(360), np.r_[known[-1] - 360, known, known[0] + 360], range(-1, len(known) + 1)
-    )
+    position = np.interp(np.arange(360), np.r_[known[-1] - 360, known, known[0] + 360], range(-1, len(known) + 1))
     before = np.floor(position).astype(int)
     share = (position - before)[:, None, None]
     blend = (1 - share) * spectra[before] + share * (following * _delay(-lags))[before]

@@ -80,9 +80,7 @@ class SessionWriter(Sink):
             if self._keep_audio:
                 self._write_ears(step.block)
         for name in (TRUTH, HYPOTHESES):
-            lines = [
-                each.model_dump_json() for each in step.records if isinstance(each, Truth) == (name == TRUTH)
-            ]
+            lines = [each.model_dump_json() for each in step.records if isinstance(each, Truth) == (name == TRUTH)]
             if lines:
                 self._append(name, "\n".join([*lines, ""]).encode())
 
@@ -116,8 +114,7 @@ class SessionWriter(Sink):
             self._append(YAW, b"time,yaw,base\n" + (b"0,0,0\n" if block.index else b""))
         rows = list(zip((block.start + HOP_TIMES).tolist(), block.yaw.tolist(), strict=True))
         self._append(
-            YAW,
-            "".join(f"{time},{yaw},{block.base_yaw}\n" for time, yaw in rows[-1 if still else 0 :]).encode(),
+            YAW, "".join(f"{time},{yaw},{block.base_yaw}\n" for time, yaw in rows[-1 if still else 0 :]).encode()
         )
 
 
@@ -131,9 +128,7 @@ class StoredSession:
         except (ValueError, TypeError) as error:
             raise CasaError(f"{path}: not a JSON object") from error
         if fields.get("version") != SESSION_VERSION:
-            raise CasaError(
-                f"{path}: has format version {fields.get('version')}; this casa reads {SESSION_VERSION}"
-            )
+            raise CasaError(f"{path}: has format version {fields.get('version')}; this casa reads {SESSION_VERSION}")
         self.description = check(Description, fields, path)
 
     @property
@@ -168,8 +163,6 @@ class StoredSession:
                     try:
                         record = parse_record(dict(json.loads(line)))
                     except (ValueError, TypeError) as error:
-                        raise CasaError(
-                            f"{self.folder / name}: the line at byte {offset} is damaged"
-                        ) from error
+                        raise CasaError(f"{self.folder / name}: the line at byte {offset} is damaged") from error
                     yield offset, record
                 offset += len(line)

@@ -49,11 +49,7 @@ class Scheduler:
         lost: set[type] = set()
         for entry in self._entries:
             source = entry.source
-            if (
-                (shed and source.optional)
-                or not lost.isdisjoint(source.needs)
-                or not self._attempt(entry, page)
-            ):
+            if (shed and source.optional) or not lost.isdisjoint(source.needs) or not self._attempt(entry, page):
                 entry.stale = True
                 lost.update(source.gives)
                 page.missing.append(entry.name)
@@ -69,18 +65,14 @@ class Scheduler:
             self._run(entry, page)
         except Unavailable as reason:
             self._complain(
-                entry,
-                page,
-                Notice(time=page.block.start, kind="input", origin=entry.name, message=str(reason)),
+                entry, page, Notice(time=page.block.start, kind="input", origin=entry.name, message=str(reason))
             )
             return False
         except Exception as error:
             message = " ".join(f"{type(error).__name__}: {error}".split())
             if not self._keep_going:
                 raise CasaError(f"'{entry.name}' failed at {page.block.start} s: {message}") from error
-            self._complain(
-                entry, page, Notice(time=page.block.start, kind="fault", origin=entry.name, message=message)
-            )
+            self._complain(entry, page, Notice(time=page.block.start, kind="fault", origin=entry.name, message=message))
             return False
         entry.complaint = None
         page.seconds[entry.name] = time.perf_counter() - started

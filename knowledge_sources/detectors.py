@@ -27,9 +27,7 @@ def active_masks(masks: Masks, tracks: Tracks, spectra: Spectra) -> tuple[list[i
     active = {track.id for track in tracks.tracks if track.active}
     rows = [row for row, each in enumerate(masks.ids.tolist()) if each in active]
     left, right = masks.masks[rows].swapaxes(0, 1)
-    return masks.ids[rows].tolist(), right + (left - right) * (
-        spectra.covariance[:, 0] / (spectra.power + SILENCE)
-    )
+    return masks.ids[rows].tolist(), right + (left - right) * (spectra.covariance[:, 0] / (spectra.power + SILENCE))
 
 
 class _Detector(LearnedSource):
@@ -39,17 +37,18 @@ class _Detector(LearnedSource):
     def __init__(self, setup: Setup, options: Any) -> None:
         super().__init__(setup, options)
         try:
-            parts = (
-                tuple(self.model.metadata[key]) for key in ("classes", "class_thresholds", "label_thresholds")
+            found = self.model.metadata
+            self.calibration = Calibration(
+                tuple(found["classes"]),
+                tuple(found["class_thresholds"]),
+                tuple(found["label_thresholds"]),
+                found["fusion"],
             )
-            self.calibration = Calibration(*parts, fusion=self.model.metadata["fusion"])  # type: ignore[misc]
         except KeyError as error:
             raise CasaError(f"{options.model}: its metadata lacks {error}") from error
 
     def _detect(self, board: View, masks: Array, state: Array) -> list[Array]:
-        return self.model.run(
-            power=relative_power(board[Spectra]), masks=masks, rise=board[Cues].rise, state=state
-        )
+        return self.model.run(power=relative_power(board[Spectra]), masks=masks, rise=board[Cues].rise, state=state)
 
 
 class MixtureDetector(_Detector):

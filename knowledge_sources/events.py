@@ -80,9 +80,7 @@ class EventFinder(KnowledgeSource):
                     each.id,
                     each.label,
                     each.scores[each.label] if each.label else each.confidence,
-                    cmath.rect(
-                        1.01 - 2 * min(each.mirror_probability, 0.5), math.radians(each.world_azimuth)
-                    ),
+                    cmath.rect(1.01 - 2 * min(each.mirror_probability, 0.5), math.radians(each.world_azimuth)),
                 )
                 for each in scene.sources
                 if each.active

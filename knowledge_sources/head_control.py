@@ -26,9 +26,7 @@ def lateral_spread(azimuths: Array, masses: Array, noses: Array) -> Array:
     """The maximum-lateral-distance score (Trowitzsch 2019) of each nose direction, for these sources."""
     relative = azimuths - noses[:, None]
     sines = np.sin(np.radians(relative))
-    spread = (np.abs(sines[:, :, None] - sines[:, None]) * np.minimum.outer(masses, masses)).sum(
-        axis=(1, 2)
-    ) / 2
+    spread = (np.abs(sines[:, :, None] - sines[:, None]) * np.minimum.outer(masses, masses)).sum(axis=(1, 2)) / 2
     on_median_plane = np.maximum(0, 1 - np.abs(sines) / np.sin(np.radians(10))) @ masses
     return spread * (1 - on_median_plane / 2)
 
@@ -73,17 +71,13 @@ class HeadControl(KnowledgeSource):
             self._goal = float(np.clip(self._goal, -limit, limit))
             turn = float(np.clip(self._goal - neck, -speed * BLOCK_SECONDS, speed * BLOCK_SECONDS))
             if abs(turn) >= 1:
-                yield NeckCommand(
-                    time=block.end, neck=round(neck + turn, 1), turn=round(turn, 1), speed=speed
-                )
+                yield NeckCommand(time=block.end, neck=round(neck + turn, 1), turn=round(turn, 1), speed=speed)
 
     def _face(self, scene: Scene | None, neck: float, base: float) -> float | None:
         sources = [each for each in (scene.sources if scene else ()) if each.active]
         if self.options.attend:
             if scene and scene.classes and self.options.attend not in scene.classes:
-                raise ValueError(
-                    f"cannot attend to '{self.options.attend}'; classes: {', '.join(scene.classes)}"
-                )
+                raise ValueError(f"cannot attend to '{self.options.attend}'; classes: {', '.join(scene.classes)}")
             sources = [each for each in sources if each.label == self.options.attend]
         if not sources:
             return self._goal
@@ -106,9 +100,7 @@ class HeadControl(KnowledgeSource):
         masses = np.r_[1 - doubt, doubt].repeat(2) / (2 * len(heard))
         noses = np.r_[neck, np.linspace(-limit, limit, 2 * int(limit / 5) + 1)]
         frontness = np.cos(np.radians(azimuths - noses[:, None])) @ masses
-        scores = lateral_spread(azimuths, masses, noses) * (
-            1 + 0.05 * frontness - 0.0003 * np.abs(noses - neck)
-        )
+        scores = lateral_spread(azimuths, masses, noses) * (1 + 0.05 * frontness - 0.0003 * np.abs(noses - neck))
         if any(track.active and track.turned < PROBE * 0.7 for track in heard):
             far_enough = separation(noses, neck) >= min(PROBE, limit)
             return float(noses[np.where(far_enough, scores, -1).argmax()])

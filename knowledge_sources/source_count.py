@@ -21,8 +21,5 @@ class SourceCounter(KnowledgeSource):
         of_peaks = [1.0] + [0.0] * MAX_SOURCES
         for peak in evidence.peaks[:MAX_SOURCES]:
             real = min(peak.mass, 0.99)
-            of_peaks = [
-                same * (1 - real) + fewer * real
-                for same, fewer in zip(of_peaks, [0, *of_peaks], strict=False)
-            ]
+            of_peaks = [same * (1 - real) + fewer * real for same, fewer in zip(of_peaks, [0, *of_peaks], strict=False)]
         yield SourceCount((evidence.count + np.array(of_peaks)) / 2)

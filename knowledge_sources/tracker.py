@@ -171,9 +171,7 @@ class Tracker(KnowledgeSource):
         if silent:
             belief.confidence *= 0.9
         doubt = _sigmoid(-belief.odds)
-        return Track(
-            belief.id, wrap(belief.azimuth), belief.speed, silent, belief.confidence, doubt, belief.turned
-        )
+        return Track(belief.id, wrap(belief.azimuth), belief.speed, silent, belief.confidence, doubt, belief.turned)
 
 
 def _in_front(azimuth: float) -> bool:
@@ -182,11 +180,7 @@ def _in_front(azimuth: float) -> bool:
 
 def _side_probability(peak: Peak, azimuth: float) -> float:
     """How likely the peak lies on the same side of the ears as `azimuth`."""
-    return (
-        peak.mirror_probability
-        if _in_front(azimuth) != _in_front(peak.azimuth)
-        else 1 - peak.mirror_probability
-    )
+    return peak.mirror_probability if _in_front(azimuth) != _in_front(peak.azimuth) else 1 - peak.mirror_probability
 
 
 def _sigmoid(odds: float) -> float:

@@ -32,9 +32,7 @@ class Listener:
     def __init__(self, rate: float = RATE, **options: Any) -> None:
         self._options, self._rate, self._samples = Options(**options), rate, 0
         self._readings = YawReadings()
-        self._blocker = Blocker(
-            rate, read_yaw(Path(self._options.yaw)) if self._options.yaw else self._readings
-        )
+        self._blocker = Blocker(rate, read_yaw(Path(self._options.yaw)) if self._options.yaw else self._readings)
         setup = self._options.setup(Setup(input="array"))
         self._session = open_session(self._options, setup, self._options.chosen_preset(), [])
         self._finished = False
@@ -44,9 +42,7 @@ class Listener:
         """The scenes that [n, channels] samples complete. `yaw` is the nose's direction at their end."""
         chunk = _as_float(np.asarray(samples))
         if self._finished or chunk.ndim != 2:
-            raise CasaError(
-                "the listener has finished" if self._finished else "samples must be [n, 2 channels]"
-            )
+            raise CasaError("the listener has finished" if self._finished else "samples must be [n, 2 channels]")
         if chunk.shape[0] == 2 and chunk.shape[1] > 64:
             raise CasaError(f"samples must be [n, 2 channels], not {list(chunk.shape)}; transpose them")
         channels = choose_channels(chunk.shape[1], self._options.channels, "samples")
@@ -78,9 +74,7 @@ def _as_float(samples: Array) -> Array:
     if samples.dtype.kind not in "iu":
         return samples
     limits = np.iinfo(samples.dtype)
-    return (samples.astype(np.float32) - (limits.min + limits.max + 1) / 2) / (
-        (limits.max - limits.min + 1) / 2
-    )
+    return (samples.astype(np.float32) - (limits.min + limits.max + 1) / 2) / ((limits.max - limits.min + 1) / 2)
 
 
 def _scenes(steps: Iterable[Step], events: list[Event] | None = None) -> Iterator[Scene]:

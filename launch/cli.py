@@ -9,18 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from casa.errors import CasaError
+from casa.errors import CasaError, tell
 
 if TYPE_CHECKING:
     from casa.launch.options import Options
     from casa.launch.running import Outputs
 
 app = typer.Typer(
-    help="What is where, from two ears.",
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+    help="What is where, from two ears.", add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
 
 Preset = Annotated[str | None, Option(help="A built-in preset (default, where, gaussian) or a TOML file.")]
@@ -28,9 +24,7 @@ Head = Annotated[Path | None, Option(help="The head's responses, as a SOFA file.
 MicSpacing = Annotated[float | None, Option(help="Metres between two bare microphones, with no head.")]
 Profile = Annotated[Path | None, Option(help="The robot's own noise, from `casa calibrate`.")]
 Channels = Annotated[str | None, Option(help="The left and right channel, counted from 0, as in 0,1.")]
-TrustChannels = Annotated[
-    bool, Option("--trust-channels", help="Localize even if the channels look unusable.")
-]
+TrustChannels = Annotated[bool, Option("--trust-channels", help="Localize even if the channels look unusable.")]
 Yaw = Annotated[Path | None, Option(help="The head's direction over time: a CSV file with time,yaw.")]
 Strategy = Annotated[str | None, Option(help="How the head turns: mld, random, still or face.")]
 Attend = Annotated[str | None, Option(help="Face the sources of this class.")]
@@ -47,9 +41,7 @@ WebPort = Annotated[int, Option(min=0, max=65535)]
 BusPort = Annotated[int, Option(min=1, max=65534, help="Records go out here; yaw comes in on the next port.")]
 Duration = Annotated[float | None, Option(min=0.5, max=1e9, help="Stop after this many seconds.")]
 Play = Annotated[bool, Option("--play", help="Sound the ears, or what --extract gives.")]
-Device = Annotated[
-    str | None, Argument(help="Part of a name from `casa devices`, or - for raw standard input.")
-]
+Device = Annotated[str | None, Argument(help="Part of a name from `casa devices`, or - for raw standard input.")]
 Rate = Annotated[int | None, Option(help="The sampling rate. [default: the device's own; 16000 for -]")]
 PcmFormat = Annotated[str, Option("--format", help="For -: S16_LE, S24_3LE, S32_LE or FLOAT_LE.")]
 InputChannels = Annotated[int, Option(min=1, max=64, help="For -: how many channels are interleaved.")]
@@ -86,9 +78,7 @@ def _outputs(given: dict[str, Any]) -> "Outputs":
 
 @app.command()
 def sim(
-    scene: Annotated[
-        str, Argument(help="emergency, conversation, street, party or a TOML file.")
-    ] = "emergency",
+    scene: Annotated[str, Argument(help="emergency, conversation, street, party or a TOML file.")] = "emergency",
     fast: Annotated[bool, Option("--fast", help="Do not keep to real time.")] = False,
     play: Play = False,
     duration: Duration = None,
@@ -132,9 +122,7 @@ def listen(
     mic_spacing: MicSpacing = None,
     profile: Profile = None,
     trust_channels: TrustChannels = False,
-    neck_limit: Annotated[
-        float, Option(min=0, max=180, help="Degrees that the neck turns to each side.")
-    ] = 90,
+    neck_limit: Annotated[float, Option(min=0, max=180, help="Degrees that the neck turns to each side.")] = 90,
     strategy: Strategy = None,
     attend: Attend = None,
     extract: Extract = None,
@@ -212,6 +200,28 @@ def replay(
 
 
 @app.command()
+def extract(
+    file: Path,
+    out: Annotated[Path, Option(help="A new WAV file; with --all, a new folder.")],
+    label: Annotated[str | None, Option(help="The class to extract.")] = None,
+    azimuth: Annotated[float | None, Option(min=-360, max=360, help="Or its direction in the world.")] = None,
+    everything: Annotated[bool, Option("--all", help="Or every class that is found, one file each.")] = False,
+    remove: Annotated[bool, Option("--remove", help="Write everything else.")] = False,
+    preset: Preset = None,
+    head: Head = None,
+    mic_spacing: MicSpacing = None,
+    profile: Profile = None,
+    channels: Channels = None,
+    trust_channels: TrustChannels = False,
+    yaw: Yaw = None,
+) -> None:
+    """Pull one sound out of a recording."""
+    from casa.launch.commands.extract import extract_sound
+
+    extract_sound(file, out, label, azimuth, everything, remove, _options(locals() | {"out": None}))
+
+
+@app.command()
 def view(session: Path, preset: Preset = None, host: Host = "127.0.0.1", web_port: WebPort = 8750) -> None:
     """The dashboard on a finished session."""
     from casa.launch.commands.view import view
@@ -249,9 +259,7 @@ def train(
 
 @app.command()
 def evaluate(
-    study: Annotated[
-        str, Argument(help="live, grid, tracking, own_noise, segregation, extraction or a TOML file.")
-    ],
+    study: Annotated[str, Argument(help="live, grid, tracking, own_noise, segregation, extraction or a TOML file.")],
     sounds: Sounds,
     spatial: Spatial = None,
     split: Annotated[str, Option(help="valid while developing, test to report.")] = "valid",
@@ -270,10 +278,15 @@ def main() -> None:
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     try:
-        app()
-    except (CasaError, OSError) as error:
-        from casa.launch.reporting import tell
+        sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
+    except typer.TyperException as error:
+        _fail(f"{error.format_message()} See --help.", 2)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 1)
+    except CasaError as error:
+        _fail(error, 1)
 
-        named = isinstance(error, OSError) and error.filename
-        tell(f"{error.filename}: {error.strerror}" if named else error)  # type: ignore[union-attr]
-        sys.exit(1)
+
+def _fail(message: object, status: int) -> None:
+    tell(message)
+    sys.exit(status)

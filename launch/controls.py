@@ -40,15 +40,10 @@ class Controls:
         self._head_control: HeadControl | None = None
 
     def attach(self, scheduler: Scheduler) -> None:
-        self._head_control = next(
-            (each for each in scheduler.sources.values() if isinstance(each, HeadControl)), None
-        )
+        self._head_control = next((each for each in scheduler.sources.values() if isinstance(each, HeadControl)), None)
 
     def state(self) -> dict[str, Any]:
-        return {
-            "sounds": BUILT_IN_SOUNDS,
-            "strategy": self._head_control and self._head_control.options.strategy,
-        }
+        return {"sounds": BUILT_IN_SOUNDS, "strategy": self._head_control and self._head_control.options.strategy}
 
     def apply(self, message: Any) -> None:
         request, emitters = check(_Request, message, "request").root, self._simulation.emitters

@@ -78,13 +78,8 @@ class Preset:
             Scheduler(ours).process(Block(0, np.zeros((2, BLOCK), np.float32)))
 
     def model_hashes(self) -> dict[str, str]:
-        used = {
-            name: line for name, line in self.lines.items() if line.get("enabled", True) and "model" in line
-        }
-        return {
-            name: hashlib.sha256((SHIPPED / line["model"]).read_bytes()).hexdigest()
-            for name, line in used.items()
-        }
+        used = {name: line for name, line in self.lines.items() if line.get("enabled", True) and "model" in line}
+        return {name: hashlib.sha256((SHIPPED / line["model"]).read_bytes()).hexdigest() for name, line in used.items()}
 
 
 def load_preset(name: str | Path, depth: int = 0) -> Preset:
@@ -99,9 +94,7 @@ def load_preset(name: str | Path, depth: int = 0) -> Preset:
     for key, line in file.sources.items():
         if isinstance(model := line.get("model"), str):
             beside = path.parent / model
-            line["model"] = (
-                str(beside.resolve()) if beside.exists() or not (SHIPPED / model).exists() else model
-            )
+            line["model"] = str(beside.resolve()) if beside.exists() or not (SHIPPED / model).exists() else model
         if ".py:" in str(line.get("use")):
             line["use"] = str(path.parent.resolve() / line["use"])
         preset = preset.changed(key, **line)
@@ -117,9 +110,7 @@ def _find(use: str, place: str) -> type[KnowledgeSource]:
     """By entry point, `module:Class` or `file.py:Class`."""
     file, _, attribute = use.rpartition(":")
     if not file and use not in _registered().names:
-        raise CasaError(
-            f"{place}: no knowledge source '{use}'; valid: {', '.join(sorted(_registered().names))}"
-        )
+        raise CasaError(f"{place}: no knowledge source '{use}'; valid: {', '.join(sorted(_registered().names))}")
     try:
         if file.endswith(".py"):
             found = runpy.run_path(file)[attribute]

@@ -71,9 +71,7 @@ class Recording:
 def _stored_preset(stored: StoredSession) -> Preset:
     for name, line in stored.description.preset.items():
         if ":" in str(line.get("use", name)):
-            raise CasaError(
-                f"{stored.folder}: would run the code in '{line.get('use', name)}'; name a --preset"
-            )
+            raise CasaError(f"{stored.folder}: would run the code in '{line.get('use', name)}'; name a --preset")
     return Preset(stored.folder / DESCRIPTION, stored.description.preset)
 
 

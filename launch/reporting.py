@@ -3,17 +3,12 @@
 import sys
 from collections import OrderedDict
 
+from casa.errors import tell
 from casa.records import Gap, Notice, Scene
 from casa.session import Sink, Step
 
 QUIET_SECONDS = 60.0
 """The same trouble is not told twice within this much audio."""
-
-
-def tell(message: object) -> None:
-    """One line on standard error."""
-    line = " ".join(str(message).split())
-    print("casa:", "".join(each if each.isprintable() else "?" for each in line), file=sys.stderr, flush=True)
 
 
 class JsonLines(Sink):
@@ -31,9 +26,7 @@ class Troubles(Sink):
     def write(self, step: Step) -> None:
         for record in step.records:
             if isinstance(record, Notice):
-                self._tell(
-                    record.time, f"'{record.origin}' failed: " * (record.kind == "fault") + record.message
-                )
+                self._tell(record.time, f"'{record.origin}' failed: " * (record.kind == "fault") + record.message)
             elif isinstance(record, Gap):
                 self._tell(record.start, f"gap ({record.reason})")
 

@@ -25,9 +25,7 @@ def write_bag(session: StoredSession, folder: Path) -> None:
 
     def pose(azimuth: float, distance: float) -> Any:
         angle = math.radians(azimuth)
-        position = message(
-            "geometry_msgs/msg/Point", distance * math.cos(angle), distance * math.sin(angle), 0.0
-        )
+        position = message("geometry_msgs/msg/Point", distance * math.cos(angle), distance * math.sin(angle), 0.0)
         facing = message("geometry_msgs/msg/Quaternion", 0.0, 0.0, math.sin(angle / 2), math.cos(angle / 2))
         return message("geometry_msgs/msg/Pose", position, facing)
 
@@ -46,7 +44,5 @@ def write_bag(session: StoredSession, folder: Path) -> None:
                 stamp = message("builtin_interfaces/msg/Time", *divmod(nanoseconds, 10**9))
                 heard = [pose(source.azimuth, 1.0) for source in record.sources if source.active]
                 write("sources", POSES, message("std_msgs/msg/Header", stamp, "head"), heard)
-                write(
-                    "head", NOSE, message("std_msgs/msg/Header", stamp, "world"), pose(record.head_yaw, 0.0)
-                )
+                write("head", NOSE, message("std_msgs/msg/Header", stamp, "world"), pose(record.head_yaw, 0.0))
             write(f"records/{record.topic}", TEXT, record.model_dump_json())

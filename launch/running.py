@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from casa.errors import tell
 from casa.knowledge_sources.front_end import bands
-from casa.launch.reporting import JsonLines, Troubles, tell
+from casa.launch.reporting import JsonLines, Troubles
 from casa.session import Arrival, Session, Sink
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ class Outputs:
     """Where a session shows what it hears, apart from files."""
 
     json: bool = False
+    quiet: bool = False
+    """No table of events."""
     web: bool = False
     publish: bool = False
     publish_audio: bool = False
@@ -39,7 +42,7 @@ class Runner:
         self.stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._on_signal)
-        if not any(Path(bands.compiled_covariance.stats.cache_path).glob("bands.*.nbi")):
+        if not any(Path(bands.compiled_covariance.stats.cache_path or "").glob("bands.*.nbi")):
             tell("compiling the filters, which takes a few seconds; later starts reuse them")
 
     def _on_signal(self, *_: object) -> None:
@@ -76,11 +79,13 @@ class Runner:
         asyncio.run(serve())
 
     def _displays(self, name: str, blocks: int | None) -> list[Sink]:
-        if self._outputs.json and not (blocks and sys.stderr.isatty() and not sys.stdout.isatty()):
-            return [JsonLines()]
-        from casa.launch import terminal  # rich is slow to import, and a pipeline does not need it
+        json, table = self._outputs.json, not self._outputs.json and not self._outputs.quiet
+        bar = blocks is not None and sys.stderr.isatty() and not (json and sys.stdout.isatty())
+        displays: list[Sink] = [JsonLines()] if json else []
+        if table or bar:
+            from casa.launch import terminal  # rich is slow to import, and a pipeline does not need it
 
-        if blocks is None:
-            return [terminal.EventTable(name), terminal.LiveView()]
-        bar = [terminal.ProgressBar(name, blocks)] if sys.stderr.isatty() else []
-        return [JsonLines() if self._outputs.json else terminal.EventTable(name), *bar]
+            displays += [terminal.EventTable(name)] if table else []
+            displays += [terminal.ProgressBar(name, blocks)] if bar and blocks else []
+            displays += [terminal.LiveView()] if blocks is None else []
+        return displays

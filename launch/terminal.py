@@ -83,10 +83,7 @@ class LiveView(Sink):
             ]
             print(status, printable(", ".join(heard)), sep="  ", flush=True)
             return
-        notes = (
-            f"\ndetected: {', '.join(scene.detected) or '-'}",
-            *(f"missing: {name}" for name in scene.missing),
-        )
+        notes = (f"\ndetected: {', '.join(scene.detected) or '-'}", *(f"missing: {name}" for name in scene.missing))
         layout = Table.grid(padding=(0, 2))
         truth = next((record for record in step.records if isinstance(record, Truth)), None)
         layout.add_row(compass(scene, truth), Group(_sources(scene), *map(Text, notes)))

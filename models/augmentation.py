@@ -94,9 +94,7 @@ def _recorded_badly(sound: Array, rng: Rng) -> Array:
         sound = unit_rms(coloured(sound, rng))
     if rng.random() < 0.15:
         narrow = float(rng.choice([8000, 8000, 11025]))
-        sound = np.resize(
-            soxr.resample(soxr.resample(sound, RATE, narrow, "LQ"), narrow, RATE, "LQ"), len(sound)
-        )
+        sound = np.resize(soxr.resample(soxr.resample(sound, RATE, narrow, "LQ"), narrow, RATE, "LQ"), len(sound))
     if rng.random() < 0.1:
         pole = rng.uniform(0.85, 0.97)
         sound = unit_rms(lfilter([1, -2, 1], np.poly([pole, pole]), sound))

@@ -54,9 +54,7 @@ def calibrate(outcomes: list[Outcome], classes: list[str]) -> dict[str, Any]:
 
 
 def _by_class(scores: Array, truth: Array) -> list[tuple[Array, Array]]:
-    return [
-        (each[~np.isnan(true)], true[~np.isnan(true)]) for each, true in zip(scores.T, truth.T, strict=True)
-    ]
+    return [(each[~np.isnan(true)], true[~np.isnan(true)]) for each, true in zip(scores.T, truth.T, strict=True)]
 
 
 def _precisions(scores: Array, truth: Array) -> list[float]:
@@ -71,9 +69,7 @@ def _logistic(terms: Array, truth: Array) -> list[float]:
     def loss(weights: Array) -> tuple[float, Array]:
         logits = inputs @ weights
         errors = np.exp(-np.logaddexp(0, -logits)) - targets
-        return (
-            np.logaddexp(0, logits) - targets * logits
-        ).sum() + weights @ weights, errors @ inputs + 2 * weights
+        return (np.logaddexp(0, logits) - targets * logits).sum() + weights @ weights, errors @ inputs + 2 * weights
 
     return minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x.round(4).tolist()
 

@@ -60,9 +60,7 @@ class DetectorTask(Task):
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example:
         pages = listen_to(mixture)
-        is_class = np.array(
-            [[sound.label == name for name in self.classes] for sound in mixture.sounds], float
-        )
+        is_class = np.array([[sound.label == name for name in self.classes] for sound in mixture.sounds], float)
         is_class = is_class.reshape(-1, len(self.classes))
         masks, rows, targets, holds = [], [], [], []
         for index, page in enumerate(pages):
@@ -98,9 +96,7 @@ class DetectorTask(Task):
         """[rows, EMBEDDING], each stream's blocks having passed through the memory in order."""
         scene = np.repeat(np.arange(len(examples)), [len(example["rows"]) for example in examples])
         block, stream = np.concatenate([example["rows"] for example in examples]).T
-        power, rise = (
-            torch.stack([joined([each], key) for each in examples]) for key in ("amplitude", "rise")
-        )
+        power, rise = (torch.stack([joined([each], key) for each in examples]) for key in ("amplitude", "rise"))
         power, masks = power[scene, block] ** 2, joined(examples, "masks")
         _, first_rows, sequence = np.unique(scene * 1000 + stream, return_index=True, return_inverse=True)
         step = np.tril(sequence[:, None] == sequence, -1).sum(axis=1)
@@ -124,9 +120,7 @@ class DetectorTask(Task):
         embeddings, targets = self._embed(examples), joined(examples, "targets")
         smoothed = targets.nan_to_num() * 0.97 + 0.001
         logits = self.detector.heads(embeddings).float()
-        errors = functional.binary_cross_entropy_with_logits(
-            logits, smoothed, ~targets.isnan(), reduction="none"
-        )
+        errors = functional.binary_cross_entropy_with_logits(logits, smoothed, ~targets.isnan(), reduction="none")
         kinds, taught = self.extras(embeddings).float().split([len(self._kinds), DIMENSIONS], dim=1)
         finer = functional.cross_entropy(kinds, joined(examples, "kinds").long(), reduction="none")
         wanted = joined(examples, "taught")

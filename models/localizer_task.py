@@ -56,9 +56,7 @@ class LocalizerTask(Task):
         }
 
     def _run(self, examples: list[Example], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.network(
-            *(stacked(examples, key) for key in ("cues", "rise", "turns", "templates")), state
-        )
+        return self.network(*(stacked(examples, key) for key in ("cues", "rise", "turns", "templates")), state)
 
     def loss(self, examples: list[Example]) -> Tensor:
         # Some scenes start with the memory of another, as when one sound ends and the next begins.
@@ -74,9 +72,7 @@ class LocalizerTask(Task):
         return directions + lateral + counts
 
     def validate(self, examples: list[Example]) -> dict[str, Any]:
-        outputs = [
-            self._run(some, torch.zeros(len(some), DIRECTIONS, STATE)) for some in in_batches(examples)
-        ]
+        outputs = [self._run(some, torch.zeros(len(some), DIRECTIONS, STATE)) for some in in_batches(examples)]
         evidence, count = (torch.cat([output[index] for output in outputs]) for index in (0, 1))
         mass = stacked(examples, "mass")
         found = (mass * _near(torch.sigmoid(evidence)).clamp(max=1)).sum() / mass.sum()

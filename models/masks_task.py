@@ -68,11 +68,7 @@ class MasksTask(Task):
         )
         best, energy, power = (joined(examples, key) for key in ("best_mask", "energy", "power"))
         lifted = power**0.3
-        lifted, power, units = (
-            (lifted / lifted.mean(dim=(1, 2, 3), keepdim=True))[scene],
-            power[scene],
-            (1, 2, 3),
-        )
+        lifted, power, units = ((lifted / lifted.mean(dim=(1, 2, 3), keepdim=True))[scene], power[scene], (1, 2, 3))
         unreachable = (energy - (power * best**2).mean(dim=units)).clamp(min=0)
         error = unreachable + (power * (masks - best) ** 2).mean(dim=units)
         unmasked = unreachable + (power * (1 - best) ** 2).mean(dim=units)

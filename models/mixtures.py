@@ -145,9 +145,7 @@ def _draw_paths(count: int, hops: int, rng: Rng) -> Array:
 
 
 def _draw_shoebox(rng: Rng) -> Shoebox:
-    size = np.array([3, 2.8, 2.4]) * np.exp(
-        rng.uniform(0, 1) * np.array([1.5, 1.2, 0.6]) + rng.uniform(0, 0.25, 3)
-    )
+    size = np.array([3, 2.8, 2.4]) * np.exp(rng.uniform(0, 1) * np.array([1.5, 1.2, 0.6]) + rng.uniform(0, 0.25, 3))
     listener = np.r_[rng.uniform(0.6, size[:2] - 0.6), rng.uniform(0.7, 1.8)]
     t60 = float(np.clip(rng.uniform(0.15, 0.75) * (size.prod() / 80) ** 0.25, 0.12, 1.3))
     return Shoebox(size, listener, t60, rng.uniform(0, 360), rng.uniform(0, 8), rng.uniform(0.4, 1))
@@ -168,7 +166,7 @@ def _render(corpus: Corpus, head: Head, sounds: list[Array], azimuths: Array, ya
             # Most measured rooms have one direction only, so their reflections go behind any direct sound.
             response = measured.impulses[rng.integers(len(measured.impulses)), :: rng.choice([1, -1])]
             reflections = response * np.clip((np.arange(response.shape[1]) - LEAD - 48) / 32, 0, 1)
-            reflections = np.pad(reflections, ((0, 0), (rng.integers(60), 0)))
+            reflections = np.pad(reflections, ((0, 0), (int(rng.integers(60)), 0)))
             gain = 10 ** (rng.uniform(-10, 4) / 20) / np.sqrt((reflections**2).sum() / 2)
             image += Convolver().fixed(dry, (reflections * gain).astype(np.float32))
     return images
@@ -180,8 +178,8 @@ def _background(corpus: Corpus, head: Head, samples: int, rng: Rng) -> Array:
         return np.zeros((2, samples), np.float32)
     noise = looped(corpus.white_diffuse_noise(head, rng), int(rng.integers(10**6)), samples)
     if rng.random() < 0.3:
-        noise = noise + rng.uniform(0, 1) * np.roll(noise[::-1], RATE, axis=1) * np.float32([[1], [0]])
-        noise = noise + rng.uniform(0, 1) * np.roll(noise[::-1], 2 * RATE, axis=1) * np.float32([[0], [1]])
+        noise = noise + rng.uniform(0, 1) * np.roll(noise[::-1], RATE, axis=1) * [[1], [0]]
+        noise = noise + rng.uniform(0, 1) * np.roll(noise[::-1], 2 * RATE, axis=1) * [[0], [1]]
     noise = lfilter([1], [1, -(1 - 10 ** rng.uniform(-2, 0))], noise)
     if rng.random() < 0.3:
         noise = coloured(noise, rng)

@@ -11,6 +11,18 @@ from casa.models.mixtures import MixtureSettings
 BUILT_IN = Path(__file__).parent / "recipes"
 
 
+class ExtractorShape(Settings):
+    concatenate: Literal["frequency", "features"] = "features"
+    """Where the class embedding joins the audio's: the paper's v1 and v2."""
+    bins_a_token: Literal[1, 2, 4, 8, 16] = 8
+    width: int = Field(48, ge=16, multiple_of=8)
+    embedding: int = Field(32, gt=0)
+    blocks: int = Field(2, gt=0)
+    frequency_units: int = Field(16, gt=0)
+    time_units: int = Field(32, gt=0)
+    attention_heads: Literal[0, 1, 2, 4, 8] = 0
+
+
 class Recipe(Settings):
     task: Literal["localizer", "masks", "detector", "extractor"]
     seed: int = 0
@@ -29,9 +41,10 @@ class Recipe(Settings):
     validation_scenes: int = Field(200, gt=0)
     mixtures: MixtureSettings = MixtureSettings()
     classes: list[str] = Field([])
-    """For a detector or an extractor; every other sound is a negative."""
+    """For a detector; every other sound is a negative."""
     teacher_weight: float = Field(0.0, ge=0)
     """For a detector: how much a teacher's scores of the clean clips count."""
+    extractor: ExtractorShape = ExtractorShape()
 
 
 def load_recipe(name: str | Path) -> Recipe:

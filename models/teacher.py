@@ -20,9 +20,7 @@ def teacher_targets(corpus: Corpus, model: Path) -> dict[Path, Array]:
 
         network = Interpreter(str(model), num_threads=1)
     except (ImportError, ValueError) as error:
-        raise CasaError(
-            f"{model}: the teacher needs yamnet.tflite and `pip install ai-edge-litert`"
-        ) from error
+        raise CasaError(f"{model}: the teacher needs yamnet.tflite and `pip install ai-edge-litert`") from error
     network.allocate_tensors()
     source, sink = network.get_input_details()[0]["index"], network.get_output_details()[0]["index"]
 
@@ -41,6 +39,4 @@ def teacher_targets(corpus: Corpus, model: Path) -> dict[Path, Array]:
     left, strengths, _ = np.linalg.svd(views - np.mean(views, axis=0), full_matrices=False)
     targets = np.pad(left * strengths**0.5, ((0, 0), (0, DIMENSIONS)))[:, :DIMENSIONS]
     targets /= np.linalg.norm(targets, axis=1, keepdims=True)
-    return {
-        entry.path: target.astype(np.float32) for entry, target in zip(corpus.entries, targets, strict=True)
-    }
+    return {entry.path: target.astype(np.float32) for entry, target in zip(corpus.entries, targets, strict=True)}

@@ -36,7 +36,7 @@ class Emitter:
     ) -> None:
         """`spec` has its name and label filled in. `level_db` holds at the ears, from where it starts."""
         self.spec, self.muted = spec, False
-        self._times, self._azimuths = np.array(spec.path or [(0, spec.azimuth)], float).T
+        self._times, self._azimuths = np.array(spec.path or [(0, spec.azimuth or 0)], float).T
         ramp = np.minimum(1, np.minimum(np.arange(len(clip)), np.arange(len(clip))[::-1]) / 16)
         self._loop = np.pad(clip * ramp.astype(np.float32), (0, int(spec.pause * RATE)))
         self._loop *= self._gain_for(level_db, new_propagation())

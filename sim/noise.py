@@ -54,9 +54,7 @@ def body_noise(samples: int, hum_hz: float, rng: np.random.Generator) -> Array:
     harmonics = np.rint(np.arange(1, 9) * hum_hz * samples / RATE).astype(int)
     common[harmonics[harmonics < len(common)]] *= rng.uniform(0, 0.06) * samples**0.5
     delays = np.array([[0], [rng.uniform(-6e-4, 6e-4)]])
-    paths = np.exp(
-        [np.interp(hertz, grid, rng.normal(0, 0.35, 12) + 0.3j * rng.normal(size=12)) for _ in "lr"]
-    )
+    paths = np.exp([np.interp(hertz, grid, rng.normal(0, 0.35, 12) + 0.3j * rng.normal(size=12)) for _ in "lr"])
     spectra = common * paths * np.exp(-2j * np.pi * hertz * delays) + rng.uniform(0.1, 0.6) * np.array(apart)
     return unit_rms(scipy.fft.irfft(spectra * shape * (hertz > 40), samples))
 

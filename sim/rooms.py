@@ -88,9 +88,7 @@ class Shoebox:
 class InShoebox:
     """Direct sound, mirror reflections up to third order, and a diffuse tail. The direct gain is 1."""
 
-    def __init__(
-        self, room: Shoebox, head: Head, distance: float, diffuse: Array, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, room: Shoebox, head: Head, distance: float, diffuse: Array, rng: np.random.Generator) -> None:
         """`diffuse` is white diffuse noise at this head, [2, samples]; the tail is cut from it."""
         self._room, self._head, self._distance = room, head, distance
         self._direct, self._early, self._late = Convolver(), Convolver(), Convolver()
@@ -133,9 +131,7 @@ class InShoebox:
         distance = np.linalg.norm(room.place(np.array(azimuth), self._distance) - room.listener)
         delay = (np.arange(noise.shape[1]) - LEAD) / RATE
         energy = 4 * np.pi * SPEED_OF_SOUND / room.size.prod() / RATE * distance**2
-        onset = np.sqrt(
-            energy * np.interp(delay, _SCATTER_SECONDS, (0, 1)) / 10 ** (room.directivity_db / 10)
-        )
+        onset = np.sqrt(energy * np.interp(delay, _SCATTER_SECONDS, (0, 1)) / 10 ** (room.directivity_db / 10))
         decay = -6.91 * (delay + distance / SPEED_OF_SOUND) / room.t60
         bass = (2 * noise + np.roll(noise, 1, axis=1) + np.roll(noise, -1, axis=1)) / 4
         tail = onset * (bass * np.exp(decay) + (noise - bass) * np.exp(decay / room.treble_decay))

@@ -29,9 +29,7 @@ class RoomSpec(Settings):
             raise ValueError("give either t60 or file")
         if not self.t60 and self.model_fields_set & {"size", "listener"}:
             raise ValueError("a room with a size or a listener needs a t60")
-        if not all(
-            0.25 <= place <= side - 0.25 for place, side in zip(self.position, self.size, strict=True)
-        ):
+        if not all(0.25 <= place <= side - 0.25 for place, side in zip(self.position, self.size, strict=True)):
             raise ValueError("the listener must be inside the room, 0.25 m from every wall")
         return self
 

@@ -33,9 +33,7 @@ class Simulation(Sink):
         rng = np.random.default_rng(spec.seed)
         self.robot = Robot(spec.robot, rng)
         self._white = at_level(0 if spec.room.t60 else None, lambda: diffuse_noise(self._head, 8 * RATE, rng))
-        self._noise = at_level(
-            spec.noise.level_db, lambda: diffuse_noise(self._head, 12 * RATE, rng, spec.noise.slope)
-        )
+        self._noise = at_level(spec.noise.level_db, lambda: diffuse_noise(self._head, 12 * RATE, rng, spec.noise.slope))
         self._reference_db = spec.noise.level_db or 0.0
         self.emitters: list[Emitter] = []
         self.images: Array = np.zeros((0, 2, BLOCK), np.float32)
@@ -54,9 +52,7 @@ class Simulation(Sink):
             level = self._reference_db + spec.snr_db
         if not self.emitters:
             self._reference_db = level
-        named = spec.model_copy(
-            update={"name": spec.name or Path(spec.sound).stem, "label": spec.label or label}
-        )
+        named = spec.model_copy(update={"name": spec.name or Path(spec.sound).stem, "label": spec.label or label})
         emitter = Emitter(named, clip, level, lambda: self._propagation(spec.distance, seed))
         self.emitters = [*self.emitters, emitter]
 
@@ -67,9 +63,7 @@ class Simulation(Sink):
         self.images = np.array([image for image, _ in rendered], np.float32).reshape(-1, 2, BLOCK)
         ears = self.images.sum(axis=0) + own_noise + looped(self._noise, index * BLOCK, BLOCK)
         block = Block(index, ears, yaw, self.spec.robot.yaw)
-        return block, Truth(
-            block=index, start=block.start, end=block.end, sources=[each for _, each in rendered]
-        )
+        return block, Truth(block=index, start=block.start, end=block.end, sources=[each for _, each in rendered])
 
     def arrivals(self, seconds: float | None = None, paced: bool = False) -> Iterator[Arrival]:
         """Each block is rendered only when it is asked for, so that it obeys the last block's command."""

@@ -108,9 +108,7 @@ def footsteps(rng: Rng) -> Array:
         scuff = np.exp(-time / 0.012) + rng.uniform(0.2, 0.6) * np.exp(-np.abs(time - sole) / 0.018)
         return (heel + 0.6 * _noise(0.3, corner, 1, rng) * scuff) * rng.uniform(0.6, 1)
 
-    return sequence(
-        np.cumsum(rng.uniform(0.42, 0.7) * rng.uniform(0.95, 1.05, 8)) - 0.39, [step() for _ in range(8)]
-    )
+    return sequence(np.cumsum(rng.uniform(0.42, 0.7) * rng.uniform(0.95, 1.05, 8)) - 0.39, [step() for _ in range(8)])
 
 
 def piano(rng: Rng) -> Array:
@@ -121,9 +119,7 @@ def piano(rng: Rng) -> Array:
         pitch = 440 * 2 ** ((midi - 69) / 12)
         hertz = pitch * numbers * np.sqrt(1 + 4e-4 * numbers**2)
         gains = np.abs(np.sin(numbers * np.pi / 8.5)) * np.exp(-hertz / 1400) / numbers**0.7
-        strings = _modes(
-            1.6, np.r_[hertz, hertz * 1.001], np.r_[gains, gains / 2], np.tile(0.7 / numbers**0.5, 2)
-        )
+        strings = _modes(1.6, np.r_[hertz, hertz * 1.001], np.r_[gains, gains / 2], np.tile(0.7 / numbers**0.5, 2))
         hammer = 0.04 * _noise(1.6, 500, 2, rng) * np.exp(-_time(1.6) / 0.03)
         return (strings + hammer) * np.minimum(1, (1.6 - _time(1.6)) / 0.2) * rng.uniform(0.5, 1)
 

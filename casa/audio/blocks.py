@@ -79,6 +79,4 @@ class Blocker:
         untold = [message for message, told in self._troubles.items() if not told]
         self._troubles = dict.fromkeys(self._troubles, True)
         self._buffer, self._filled, self.next_index = np.empty((2, BLOCK), np.float32), 0, self.next_index + 1
-        return Arrival(
-            block, [Notice(time=start, kind="input", origin="audio", message=each) for each in untold]
-        )
+        return Arrival(block, [Notice(time=start, kind="input", origin="audio", message=each) for each in untold])

@@ -45,13 +45,7 @@ def capture(name: str | None, rate: int | None, least_channels: int) -> None:
 
     try:
         stream = library.RawInputStream(
-            rate,
-            round(rate * CALLBACK_SECONDS),
-            device["index"],
-            channels,
-            "float32",
-            latency=0.1,
-            callback=on_audio,
+            rate, round(rate * CALLBACK_SECONDS), device["index"], channels, "float32", latency=0.1, callback=on_audio
         )
         stream.start()
     except library.PortAudioError as error:

@@ -35,13 +35,9 @@ def input_devices() -> list[dict[str, Any]]:
 def find_input(name: str | None, devices: list[dict[str, Any]]) -> dict[str, Any]:
     """The default input, the one of that name, or the only one whose name and API hold all its words."""
     words = (name or "").lower().split()
-    exact = [
-        each for each in devices if (each["name"].lower().split() == words if words else each["default"])
-    ]
+    exact = [each for each in devices if (each["name"].lower().split() == words if words else each["default"])]
     partial = [
-        each
-        for each in devices
-        if words and all(word in f"{each['name']} {each['api']}".lower() for word in words)
+        each for each in devices if words and all(word in f"{each['name']} {each['api']}".lower() for word in words)
     ]
     if exact or len(partial) == 1:
         return (exact or partial)[0]

@@ -12,21 +12,8 @@ from casa.audio.blocks import choose_channels
 from casa.conventions import Array
 from casa.errors import CasaError
 
-SAMPLE_BYTES = {
-    "PCM_U8": 1,
-    "ULAW": 1,
-    "ALAW": 1,
-    "PCM_16": 2,
-    "PCM_24": 3,
-    "PCM_32": 4,
-    "FLOAT": 4,
-    "DOUBLE": 8,
-}
-SUFFIXES = frozenset(f".{name.lower()}" for name in soundfile.available_formats()) - {
-    ".raw",
-    ".mat4",
-    ".mat5",
-} | {
+SAMPLE_BYTES = {"PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
+SUFFIXES = frozenset(f".{name.lower()}" for name in soundfile.available_formats()) - {".raw", ".mat4", ".mat5"} | {
     ".aif",
     ".oga",
     ".opus",
@@ -49,12 +36,8 @@ class AudioFile:
         try:
             self._info = info = soundfile.info(path)
         except (soundfile.SoundFileError, TypeError) as error:
-            cause = (
-                getattr(error, "error_string", "it has no header") if path.stat().st_size else "it is empty"
-            )
-            raise CasaError(
-                f"{path}: not a recording that can be read: {cause.rstrip('.').lower()}"
-            ) from error
+            cause = getattr(error, "error_string", "it has no header") if path.stat().st_size else "it is empty"
+            raise CasaError(f"{path}: not a recording that can be read: {cause.rstrip('.').lower()}") from error
         self.path, self.rate, self.frames = path, int(info.samplerate), int(info.frames)
         self._channels = choose_channels(info.channels, channels, path)
         self._raw_start = None

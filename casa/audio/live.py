@@ -141,16 +141,10 @@ class Microphone:
         # -P keeps the user's own modules in the working folder from being imported. Without a session of
         # its own, Ctrl-C would reach the process too, and look like a lost device.
         command = [sys.executable, "-P", "-m", "casa.audio.capture", json.dumps(self._request)]
-        pipes: dict[str, Any] = {
-            "stdin": subprocess.DEVNULL,
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.DEVNULL,
-        }
+        pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
         self._process = subprocess.Popen(command, bufsize=0, start_new_session=True, **pipes)
         self._reader = _Reader(msgpack.Unpacker(self._process.stdout), 1_000)
-        self._device = self._reader.get(OPENING_SECONDS, self._stop) or {
-            "error": "the input device does not answer"
-        }
+        self._device = self._reader.get(OPENING_SECONDS, self._stop) or {"error": "the input device does not answer"}
         try:
             if "error" in self._device:
                 raise CasaError(self._device["error"])
@@ -175,17 +169,13 @@ def live_arrivals(chunks: Iterable[Chunk | Loss]) -> Iterator[Arrival]:
     for chunk in chunks:
         if isinstance(chunk, Loss):
             lost = chunk.reason if blocker else None
-            yield Arrival(
-                records=[Notice(time=round(heard, 2), kind="input", origin="audio", message=chunk.reason)]
-            )
+            yield Arrival(records=[Notice(time=round(heard, 2), kind="input", origin="audio", message=chunk.reason)])
             continue
         seconds = len(chunk.samples) / chunk.rate
         if blocker and lost:
             index = max(blocker.next_index + 1, round((chunk.at - seconds - min(origins)) / BLOCK_SECONDS))
             heard = index * BLOCK_SECONDS
-            yield Arrival(
-                records=[Gap(start=blocker.next_index * BLOCK_SECONDS, end=heard, reason=lost.split(";")[0])]
-            )
+            yield Arrival(records=[Gap(start=blocker.next_index * BLOCK_SECONDS, end=heard, reason=lost.split(";")[0])])
             blocker, lost = Blocker(chunk.rate, first_index=index), None
             origins.clear()
         blocker, heard = blocker or Blocker(chunk.rate), heard + seconds

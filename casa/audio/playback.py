@@ -26,9 +26,7 @@ class Player(Sink):
         try:
             rate = round(library.query_devices(kind="output")["default_samplerate"])
             self._piece = rate * _PIECE // RATE
-            self._stream = library.OutputStream(
-                rate, self._piece, channels=2, dtype="float32", callback=self._fill
-            )
+            self._stream = library.OutputStream(rate, self._piece, channels=2, dtype="float32", callback=self._fill)
             self._stream.start()
         except library.PortAudioError as error:
             raise CasaError(f"--play: no sound output could be opened ({error})") from error

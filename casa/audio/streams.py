@@ -73,15 +73,10 @@ class StreamWriter(Sink):
         if not audio or not scene:
             return
         for each, samples in zip(audio.ids.tolist(), audio.samples, strict=True):
-            if (
-                each in self._streams
-                and scene.start - self._streams[each].start >= WAV_BLOCKS * BLOCK_SECONDS
-            ):
+            if each in self._streams and scene.start - self._streams[each].start >= WAV_BLOCKS * BLOCK_SECONDS:
                 self._end(each)
             if each not in self._streams:
-                self._streams[each] = _Stream(
-                    WavWriter(self._folder / f"{each:03}.wav", scene.block), scene.start
-                )
+                self._streams[each] = _Stream(WavWriter(self._folder / f"{each:03}.wav", scene.block), scene.start)
             self._streams[each].writer.write(scene.block, samples)
         for source in scene.sources:
             if source.active and source.label and source.id in self._streams:

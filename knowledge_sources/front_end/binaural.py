@@ -51,6 +51,4 @@ class BinauralExtractor:
         refinement = np.divide(lower - upper, 2 * curvature, np.zeros_like(peak), where=inside)
         itd = np.where(peak > 0, (lag + refinement) / RATE, 0).astype(np.float32)
         left, right = np.moveaxis(energy / FRAME + _EPSILON, -1, 0)
-        return BinauralCues(
-            correlation, itd, 10 * np.log10(right / left), peak - (lower - upper) * refinement / 4
-        )
+        return BinauralCues(correlation, itd, 10 * np.log10(right / left), peak - (lower - upper) * refinement / 4)

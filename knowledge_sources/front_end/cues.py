@@ -79,8 +79,6 @@ class CueExtractor:
         cues[ONSET : CONTRAST + 1] = logs[:2].clip(-3, 3)
         cues[8::3] = logs[2:4].clip(-ILD_LIMIT, ILD_LIMIT)
         cues[LEVEL] = np.maximum(logs[4] - level.repeat(FRAMES)[:, None], -7) / 2 + 1
-        before = np.concatenate(
-            [level[:1] if self._previous_level is None else self._previous_level, level[:-1]]
-        )
+        before = np.concatenate([level[:1] if self._previous_level is None else self._previous_level, level[:-1]])
         self._previous_level = level[-1:]
         return cues.reshape(CUES, -1, FRAMES, BANDS).swapaxes(0, 1), (level - before).clip(-3, 3)

@@ -101,7 +101,5 @@ class RatemapExtractor:
 
     def process(self, cells: Array) -> Array:
         """Hair cell output [n, 2, bands] to the power ratemap [frames, bands, 2]."""
-        power = _frame_power(
-            *self._framer.push(_smooth(cells.reshape(len(cells), len(self._state)), self._state))
-        )
+        power = _frame_power(*self._framer.push(_smooth(cells.reshape(len(cells), len(self._state)), self._state)))
         return power.reshape(-1, *cells.shape[1:]).swapaxes(1, 2)

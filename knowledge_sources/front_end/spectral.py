@@ -34,6 +34,4 @@ class CueSource(KnowledgeSource):
 
     def run(self, board: View) -> Iterator[Cues]:
         own_noise = board.get(OwnNoise)
-        yield Cues(
-            *self._extractor.process(board[Spectra].covariance, own_noise.power if own_noise else None)
-        )
+        yield Cues(*self._extractor.process(board[Spectra].covariance, own_noise.power if own_noise else None))

@@ -13,12 +13,7 @@ from casa.hypotheses import BinauralCues, Masks, Spectra, Tracks
 from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.front_end.bands import CENTRES_HZ
 from casa.knowledge_sources.front_end.binaural import BinauralExtractor
-from casa.knowledge_sources.front_end.gammatone import (
-    FRAME_HOP,
-    GammatoneBank,
-    centre_frequencies,
-    hair_cells,
-)
+from casa.knowledge_sources.front_end.gammatone import FRAME_HOP, GammatoneBank, centre_frequencies, hair_cells
 from casa.knowledge_sources.segregation.streams import as_hypothesis, frame_azimuths, sounding
 
 _HARMONICS = np.arange(1, 16, 2)
@@ -51,9 +46,7 @@ def fit(head: Head, bands: int) -> tuple[Array, Array]:
     for azimuth in azimuths:
         for noise_gain in (0, 0.1, 0.32, 1):
             ears = heard_from(azimuth[None]) + noise_gain * heard_from(np.arange(0.0, 360, 10))
-            observed.append(
-                _pairs(BinauralExtractor().process(hair_cells(GammatoneBank(bands).process(ears))))
-            )
+            observed.append(_pairs(BinauralExtractor().process(hair_cells(GammatoneBank(bands).process(ears)))))
             designs.append(_basis(np.full(len(observed[-1]), azimuth)))
     pairs, design = np.concatenate(observed), np.concatenate(designs)
     coefficients = np.tensordot(np.linalg.pinv(design), pairs, 1)

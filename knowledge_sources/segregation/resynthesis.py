@@ -25,7 +25,5 @@ class Resynthesis(KnowledgeSource):
         masks = board[Masks]
         self._inverses = {each: self._inverses.get(each) or InverseStft() for each in masks.ids.tolist()}
         spectra = masks.masks[..., BAND_OF_BIN] * board[Spectra].bins
-        sounds = [
-            inverse.process(each) for inverse, each in zip(self._inverses.values(), spectra, strict=True)
-        ]
+        sounds = [inverse.process(each) for inverse, each in zip(self._inverses.values(), spectra, strict=True)]
         yield StreamAudio(masks.ids, np.array(sounds, np.float32).reshape(-1, 2, BLOCK))

@@ -41,19 +41,13 @@ def calibrate(source: LiveInput, options: Options, out: Path, seconds: float) ->
         raise CasaError(fault)
     # The median leaves out a cough or a door.
     noise: Array = np.median([page[Spectra].power.mean(axis=0) for page in quiet], axis=0)
-    sounding = [
-        page for page in loud if decibels(page[Spectra].power.mean()) > decibels(noise.mean()) + LOUDER_DB
-    ]
+    sounding = [page for page in loud if decibels(page[Spectra].power.mean()) > decibels(noise.mean()) + LOUDER_DB]
     sides = [fold(peak.azimuth) for page in sounding for peak in page[DirectionEvidence].peaks[:1]]
     if not sides or abs(np.median(sides)) < CLEARLY_TO_A_SIDE:
         raise CasaError("heard nothing from either side; try again, louder and nearer to the left ear")
     if np.median(sides) < 0:
         left, right = source.channels or (0, 1)
-        raise CasaError(
-            f"left and right are swapped; add --channels {right},{left} here and to `casa listen`"
-        )
+        raise CasaError(f"left and right are swapped; add --channels {right},{left} here and to `casa listen`")
     write_profile(out, noise)
-    clipping = " The input clipped: lower its gain and calibrate again." * bool(
-        np.abs(samples).max() >= 0.999
-    )
+    clipping = " The input clipped: lower its gain and calibrate again." * bool(np.abs(samples).max() >= 0.999)
     print(f"Left and right are correct. Use the robot's noise with `casa listen --profile {out}`.{clipping}")

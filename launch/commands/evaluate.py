@@ -30,22 +30,18 @@ def evaluate(
         raise CasaError(f"--split must be one of {', '.join(SPLITS)}")
     study, corpus = load_study(name), Corpus(sounds, spatial, split)
     presets = [load_preset(condition.preset or preset) for condition in study.conditions]
-    classes = detector_metadata(presets[0].build(Setup())).get("classes") or sorted(
-        set(corpus.by_label) - {UNKNOWN}
-    )
+    if study.extracts:
+        presets = [each.changed("extractor", enabled=True) for each in presets]
+    classes = detector_metadata(presets[0].build(Setup())).get("classes") or sorted(set(corpus.by_label) - {UNKNOWN})
     maker = SceneMaker(corpus, classes, study.seed)
     trials = [trial for _ in range(repeats or study.repeats) for trial in getattr(maker, study.scenes)()]
     if not trials:
         raise CasaError(f"the study needs measured rooms of the split '{split}': give --spatial")
     if unknown := [tag for tag in study.by if tag not in trials[0].tags]:
-        raise CasaError(
-            f"{name}: by: the scenes have no tag '{unknown[0]}'; valid: {', '.join(trials[0].tags)}"
-        )
+        raise CasaError(f"{name}: by: the scenes have no tag '{unknown[0]}'; valid: {', '.join(trials[0].tags)}")
     rows, console = [], Console(file=sys.stderr)
     for condition, chosen in zip(study.conditions, presets, strict=True):
-        running = track(
-            trials, "simulating", console=console, transient=True, disable=not console.is_terminal
-        )
+        running = track(trials, "simulating", console=console, transient=True, disable=not console.is_terminal)
         tallies = [run_trial(trial, study, condition, chosen.build) for trial in running]
         rows += [{"condition": condition.name} | row for row in _rows(study, trials, tallies)]
     print(json.dumps(rows, indent=1) if as_json else _markdown(rows))
@@ -65,10 +61,7 @@ def _rows(study: Study, trials: list[Trial], tallies: list[Tally]) -> Iterator[d
 
 
 def _markdown(rows: list[dict[str, Any]]) -> str:
-    cells = [
-        list(rows[0]),
-        *([("-" if value is None else str(value)) for value in row.values()] for row in rows),
-    ]
+    cells = [list(rows[0]), *([("-" if value is None else str(value)) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in cells)

@@ -6,10 +6,9 @@ from pathlib import Path
 
 from casa.config import check, read_toml
 from casa.conventions import BLOCK_SECONDS, fold, wrap
-from casa.errors import CasaError
+from casa.errors import CasaError, tell
 from casa.knowledge import Setup
 from casa.knowledge_sources.events import EventFinder
-from casa.launch.reporting import tell
 from casa.logs import StoredSession
 from casa.records import Event, Scene
 
@@ -35,9 +34,7 @@ def export(folder: Path, kind: str, out: Path, class_map: Path | None) -> None:
         rows = _events(session, kind == "audacity")
     try:
         with out.open("x", encoding="utf-8", newline="") as file:
-            csv.writer(file, delimiter="\t" if kind == "audacity" else ",", lineterminator="\n").writerows(
-                rows
-            )
+            csv.writer(file, delimiter="\t" if kind == "audacity" else ",", lineterminator="\n").writerows(rows)
     except CasaError:
         out.unlink()
         raise
@@ -51,9 +48,7 @@ def _events(session: StoredSession, as_labels: bool) -> Iterator[list[object]]:
         if as_labels:
             yield [event.onset, event.offset, label]
         else:
-            inert = (
-                f"'{label}" if label.startswith(("=", "+", "-", "@")) else label
-            )  # or a spreadsheet would run it
+            inert = f"'{label}" if label.startswith(("=", "+", "-", "@")) else label  # or a spreadsheet would run it
             yield [inert, event.onset, event.offset, event.world_azimuth, event.source, event.score]
 
 
@@ -61,8 +56,7 @@ def all_events(session: StoredSession) -> Iterator[Event]:
     """Found again from the scenes, so that those which a kill left open are there too."""
     options = session.description.preset.get("events", {})
     finder = EventFinder(
-        Setup(),
-        check(EventFinder.Options, {k: v for k, v in options.items() if k == "pause"}, session.folder),
+        Setup(), check(EventFinder.Options, {k: v for k, v in options.items() if k == "pause"}, session.folder)
     )
     for record in session.records():
         if isinstance(record, Scene):
@@ -89,9 +83,7 @@ def _dcase(session: StoredSession, numbers: dict[str, int], is_2025: bool) -> It
         for frame in range(scene.block * DCASE_FRAMES, (scene.block + 1) * DCASE_FRAMES):
             for source in labelled:
                 if source.label in numbers:
-                    place = (
-                        [round(fold(source.azimuth)), 0, 0] if is_2025 else [wrap(round(source.azimuth)), 0]
-                    )
+                    place = [round(fold(source.azimuth)), 0, 0] if is_2025 else [wrap(round(source.azimuth)), 0]
                     yield [frame, numbers[source.label], source.id, *place]
     if left_out:
         tell(f"left out, since they have no class number (see --class-map): {', '.join(sorted(left_out))}")

@@ -31,10 +31,7 @@ class LiveInput:
     def open(self, stop: threading.Event) -> Iterator[tuple[str, Iterator[Chunk | Loss]]]:
         """The input's name and its audio."""
         if self.device == "-":
-            yield (
-                "stdin",
-                pipe_chunks(self.rate or RATE, self.pcm_format, self.input_channels, self.channels, stop),
-            )
+            yield ("stdin", pipe_chunks(self.rate or RATE, self.pcm_format, self.input_channels, self.channels, stop))
         else:
             with closing(Microphone(self.device, self.rate, self.channels, stop)) as microphone:
                 yield microphone.name, microphone.chunks()
@@ -52,23 +49,16 @@ def listen(
     if record and not options.out:
         raise CasaError("--record needs --out DIR")
     runner, on_the_bus = Runner(outputs), outputs.publish or outputs.publish_audio
-    setup, preset = (
-        options.setup(Setup(neck=Neck(limit=neck_limit) if on_the_bus else None)),
-        options.chosen_preset(),
-    )
+    setup, preset = (options.setup(Setup(neck=Neck(limit=neck_limit) if on_the_bus else None)), options.chosen_preset())
     preset.warm_up(setup)
     with ExitStack() as resources:
-        feed = (
-            resources.enter_context(closing(YawFeed(outputs.host, outputs.bus_port))) if on_the_bus else None
-        )
+        feed = resources.enter_context(closing(YawFeed(outputs.host, outputs.bus_port))) if on_the_bus else None
         name, chunks = resources.enter_context(source.open(runner.stop))
         arrivals = live_arrivals(chunks)
         if feed:
             arrivals = (_with_yaw(arrival, feed) for arrival in arrivals)
         if duration:
-            arrivals = takewhile(
-                lambda arrival: not arrival.block or arrival.block.start < duration, arrivals
-            )
+            arrivals = takewhile(lambda arrival: not arrival.block or arrival.block.start < duration, arrivals)
 
         def session(sinks: list[Sink]) -> Session:
             players = [Player(extracted=bool(options.extract))] if play else []
@@ -89,9 +79,7 @@ def _with_yaw(arrival: Arrival, feed: YawFeed) -> Arrival:
 def list_devices() -> None:
     devices = input_devices()
     for each in devices:
-        layout = (
-            f"{each['max_input_channels']} channel(s), {each['default_samplerate']:.0f} Hz, {each['api']}"
-        )
+        layout = f"{each['max_input_channels']} channel(s), {each['default_samplerate']:.0f} Hz, {each['api']}"
         print(f"{'*' if each['default'] else ' '} {each['name']}  ({layout})")
     if not devices:
         print("no input devices; `casa listen -` reads raw samples from standard input")

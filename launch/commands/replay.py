@@ -3,10 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from casa.errors import CasaError
+from casa.errors import CasaError, tell
 from casa.launch.options import Options
 from casa.launch.recordings import Recording, find_inputs
-from casa.launch.reporting import tell
 from casa.launch.running import Outputs, Runner
 from casa.logs import require_unused
 

@@ -31,13 +31,7 @@ class _ImageWriter(ArrayWriter):
 
 
 def simulate(
-    scene: str,
-    options: Options,
-    outputs: Outputs,
-    duration: float | None,
-    seed: int | None,
-    fast: bool,
-    play: bool,
+    scene: str, options: Options, outputs: Outputs, duration: float | None, seed: int | None, fast: bool, play: bool
 ) -> None:
     runner, path = Runner(outputs), find_toml(scene, BUILT_IN, "scene")
     spec = load_scene(path)
@@ -67,9 +61,5 @@ def simulate(
     # With the dashboard open, the scene goes round until the user ends it.
     seconds = duration or (1e9 if outputs.web and not fast else spec.duration)
     runner.run(
-        path.stem,
-        simulation.arrivals(seconds, paced=not fast),
-        session,
-        round(2 * seconds) if fast else None,
-        controls,
+        path.stem, simulation.arrivals(seconds, paced=not fast), session, round(2 * seconds) if fast else None, controls
     )

@@ -56,8 +56,4 @@ def sound(page: Page | None, listening: int | str | None) -> bytes | None:
         return page.block.samples.astype("<f4").tobytes()
     streams = page.get(StreamAudio)
     ids = streams.ids.tolist() if streams else []
-    return (
-        streams.samples[ids.index(listening)].astype("<f4").tobytes()
-        if streams and listening in ids
-        else None
-    )
+    return streams.samples[ids.index(listening)].astype("<f4").tobytes() if streams and listening in ids else None

@@ -40,9 +40,7 @@ class LiveFeed(Sink):
                     viewer.send(sound(step.page, viewer.listening))
 
     async def serve(self, viewer: Viewer, requests: AsyncIterator[dict[str, Any]]) -> None:
-        viewer.send(
-            {"type": "hello", "title": self._title, "controls": self._controls and self._controls.state()}
-        )
+        viewer.send({"type": "hello", "title": self._title, "controls": self._controls and self._controls.state()})
         for message in self._history:
             viewer.send(message)
         self._viewers.add(viewer)

@@ -11,8 +11,7 @@ from typing import Any, Protocol
 
 from aiohttp import WSMsgType, web
 
-from casa.errors import CasaError
-from casa.launch.reporting import tell
+from casa.errors import CasaError, tell
 
 STATIC = Path(__file__).parent / "static"
 MAX_VIEWERS = 16
@@ -79,9 +78,7 @@ async def serving(feed: Feed, host: str, port: int) -> AsyncIterator[None]:
     channels: set[web.WebSocketResponse] = set()
 
     @web.middleware
-    async def guard(
-        request: web.Request, handler: Callable[[web.Request], Awaitable[Any]]
-    ) -> web.StreamResponse:
+    async def guard(request: web.Request, handler: Callable[[web.Request], Awaitable[Any]]) -> web.StreamResponse:
         if not _is_ours(request, host):
             raise web.HTTPForbidden(text="foreign Host or Origin")
         response = await handler(request)

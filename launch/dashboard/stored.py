@@ -82,12 +82,7 @@ class StoredFeed:
             kept = {name: each for name, each in sources.items() if Tracks not in each.gives}
             for each in kept.values():
                 each.on_demand = True  # type: ignore[misc]
-            wanted = [
-                kind
-                for each in kept.values()
-                for kind in each.gives
-                if kind in (DirectionEvidence, StreamAudio)
-            ]
+            wanted = [kind for each in kept.values() for kind in each.gives if kind in (DirectionEvidence, StreamAudio)]
             scheduler = Scheduler(kept | {"tracker": logged}, wanted, keep_going=True)
             blocks = (arrival.block for arrival in recording.blocks_from(first))
         for index in range(first, self._length):
@@ -98,9 +93,7 @@ class StoredFeed:
             yield [each for each in (scene, self._truths.get(index)) if each], page
 
     async def serve(self, viewer: Viewer, requests: AsyncIterator[dict[str, Any]]) -> None:
-        viewer.send(
-            {"type": "hello", "title": self._title, "blocks": self._length, "audio": bool(self._recording)}
-        )
+        viewer.send({"type": "hello", "title": self._title, "blocks": self._length, "audio": bool(self._recording)})
         player = asyncio.create_task(self._play(viewer, 0, playing=False))
         try:
             async for request in requests:
@@ -114,9 +107,7 @@ class StoredFeed:
     async def _play(self, viewer: Viewer, block: int, playing: bool) -> None:
         first = max(0, block + 1 - HISTORY_BLOCKS)
         steps = self._from(first)
-        history = await asyncio.to_thread(
-            lambda: [frame(*step) for step in itertools.islice(steps, block + 1 - first)]
-        )
+        history = await asyncio.to_thread(lambda: [frame(*step) for step in itertools.islice(steps, block + 1 - first)])
         for message in ({"type": "reset"}, *history):
             viewer.send(message)
         due = time.monotonic()

@@ -30,9 +30,7 @@ def _ratio(above: str, below: str) -> Measure:
 def _class_mean(above: str, below: str) -> Measure:
     def measure(scenes: Sequence[Tally]) -> float:
         summed = total(scenes)
-        classes = [
-            key[1] for key, count in summed.items() if isinstance(key, tuple) and key[0] == below and count
-        ]
+        classes = [key[1] for key, count in summed.items() if isinstance(key, tuple) and key[0] == below and count]
         return _mean([summed[above, name] / summed[below, name] for name in classes])
 
     return measure
@@ -73,9 +71,7 @@ MEASURES: dict[str, Measure] = {
     "worst_count_bias": _worst_scene(_count_bias("true")),
     "worst_count_bias_40db": _worst_scene(_count_bias("true_at_40_db")),
     "azimuth_error": _ratio("azimuth_error", "paired"),
-    "f10": lambda scenes: (
-        2 * (summed := total(scenes))["within_10"] / max(1, summed["true"] + summed["said"])
-    ),
+    "f10": lambda scenes: 2 * (summed := total(scenes))["within_10"] / max(1, summed["true"] + summed["said"]),
     "ghosts": _ratio("ghost_blocks", "blocks"),
     "id_switches": lambda scenes: 60 * _ratio("id_switches", "source_seconds")(scenes),
     "localized_f20": lambda scenes: 2 * _class_mean("seld_hits", "seld_all")(scenes),
@@ -89,11 +85,9 @@ MEASURES: dict[str, Measure] = {
     "bapr": _median_of_scenes(_class_mean("best_only", "detected")),
     "nep": _median_of_scenes(_class_mean("pp_said", "detected")),
     "placement_error": _median_of_scenes(_class_mean("placement_error", "detected")),
-    **{
-        f"placement_to_{edge}": _class_mean(f"said_to_{edge}", f"streams_to_{edge}")
-        for edge in PLACEMENT_BINS
-    },
-    **{name: _ratio(name, "separated") for name in ("stream_sdri", "sdri", "si_sdri", "ca_sdri")},
+    **{f"placement_to_{edge}": _class_mean(f"said_to_{edge}", f"streams_to_{edge}") for edge in PLACEMENT_BINS},
+    "stream_sdri": _ratio("stream_sdri", "streams_scored"),
+    **{name: _ratio(name, "separated") for name in ("sdri", "si_sdri", "ca_sdri")},
     **{name: _ratio(name, "audible") for name in ("itd_error_us", "ild_error_db")},
 }
-SEPARATION = frozenset({"stream_sdri", "sdri", "si_sdri", "ca_sdri", "itd_error_us", "ild_error_db"})
+OF_EXTRACTION = frozenset({"sdri", "si_sdri", "ca_sdri", "itd_error_us", "ild_error_db"})

@@ -71,7 +71,5 @@ class OracleMasks(_Oracle):
     def run(self, board: View) -> Iterator[Masks]:
         tracks, spectra = sounding(board[Tracks]), board[Spectra]
         images = self._stft.process(self.truth.images)[[track.id - 1 for track in tracks]]
-        best = band_sums((images * spectra.bins.conj()).real) / (
-            spectra.covariance[:, :2].swapaxes(0, 1) + 1e-20
-        )
+        best = band_sums((images * spectra.bins.conj()).real) / (spectra.covariance[:, :2].swapaxes(0, 1) + 1e-20)
         yield as_hypothesis(tracks, best.clip(0, 1), spectra)

@@ -66,16 +66,12 @@ class SceneMaker:
                 "front-left": (45 - span / 2 + steps, 90),
                 "ear-centred": (90 - span / 2 + steps, 180),
             }
-            layouts += [
-                (mode, spacing, list(places)) for mode, (places, widest) in modes.items() if span <= widest
-            ]
+            layouts += [(mode, spacing, list(places)) for mode, (places, widest) in modes.items() if span <= widest]
         for mode, spacing, azimuths in layouts:
             for snr in GRID_SNRS if len(azimuths) > 1 else (0,):
                 sources = [
                     self._source(label, azimuth=azimuth, snr_db=-snr if index else None)
-                    for index, (label, azimuth) in enumerate(
-                        zip(self._labels(len(azimuths)), azimuths, strict=True)
-                    )
+                    for index, (label, azimuth) in enumerate(zip(self._labels(len(azimuths)), azimuths, strict=True))
                 ]
                 tags = {"mode": mode, "snr": snr, "sources": len(sources), "spacing": spacing}
                 yield self._trial(6, sources, tags | {"scene": f"{mode} {azimuths} {snr}"}, noise=NoiseSpec())
@@ -84,14 +80,12 @@ class SceneMaker:
         """Talkers in a room: pauses of up to 5 s, two that cross, and one that circles at 30°/s."""
         first, turn = self._rng.uniform(-180, 180), self._rng.choice([-1, 1])
         pausing = [
-            self._talker(azimuth=first + offset, schedule=self._schedule(60, (3, 8), (2, 5)))
-            for offset in (0, 70, 200)
+            self._talker(azimuth=first + offset, schedule=self._schedule(60, (3, 8), (2, 5))) for offset in (0, 70, 200)
         ]
         yield self._trial(60, pausing, {"scene": "pauses"}, room=ROOM)
         middle, reach = self._rng.uniform(-20, 20), self._rng.uniform(50, 70)
         walks = [
-            [(time, middle + side * reach * (-1) ** (time // 15)) for time in range(0, 61, 15)]
-            for side in (-1, 1)
+            [(time, middle + side * reach * (-1) ** (time // 15)) for time in range(0, 61, 15)] for side in (-1, 1)
         ]
         yield self._trial(60, [self._talker(path=walk) for walk in walks], {"scene": "crossings"}, room=ROOM)
         circling = self._talker(path=[(0, first), (30, first + turn * 900)])
@@ -100,12 +94,8 @@ class SceneMaker:
     def own_noise(self) -> Iterator[Trial]:
         """A talker with pauses, and fan and motor each 15 dB below."""
         for name, room in (("free field", RoomSpec()), ("room", ROOM)):
-            talker = self._talker(
-                azimuth=self._rng.uniform(-180, 180), schedule=self._schedule(60, (4, 10), (2, 8))
-            )
-            yield self._trial(
-                60, [talker], {"scene": name}, room=room, robot=RobotSpec(fan_db=-45, motor_db=-45)
-            )
+            talker = self._talker(azimuth=self._rng.uniform(-180, 180), schedule=self._schedule(60, (4, 10), (2, 8)))
+            yield self._trial(60, [talker], {"scene": name}, room=room, robot=RobotSpec(fan_db=-45, motor_db=-45))
 
     def rooms(self) -> Iterator[Trial]:
         """Two or three equally loud sounds in each measured room that has enough directions."""
@@ -115,8 +105,7 @@ class SceneMaker:
                 while np.diff(np.sort(fold(chosen := self._rng.choice(azimuths, count)))).min() < 15:
                     pass
                 sources = [
-                    self._source(label, azimuth=at)
-                    for label, at in zip(self._labels(count), chosen, strict=True)
+                    self._source(label, azimuth=at) for label, at in zip(self._labels(count), chosen, strict=True)
                 ]
                 yield self._trial(
                     6, sources, {"scene": path.stem, "sources": count}, room=RoomSpec(file=path), head=None
@@ -125,7 +114,7 @@ class SceneMaker:
     def _trial(self, duration: float, sources: list[SourceSpec], tags: dict[str, Any], **more: Any) -> Trial:
         head: Path | None = next(self._heads)
         fields = {"head": head, "noise": FAINT_NOISE, "seed": int(self._rng.integers(2**31))} | more
-        spec = SceneSpec(duration=duration, sources=sources, **fields)
+        spec = SceneSpec.model_validate({"duration": duration, "sources": sources} | fields)
         return Trial(spec, {name: str(value) for name, value in tags.items()})
 
     def _labels(self, count: int) -> list[str]:
@@ -134,9 +123,7 @@ class SceneMaker:
         others = [name for name in self._classes if name != target]
         others += [UNKNOWN] * 4 * (UNKNOWN in self._corpus.by_label)
         if len(others) < count - 1:
-            raise CasaError(
-                f"scenes of {count} sources need more classes, or sounds of the class '{UNKNOWN}'"
-            )
+            raise CasaError(f"scenes of {count} sources need more classes, or sounds of the class '{UNKNOWN}'")
         return [target, *map(str, self._rng.permutation(others)[: count - 1])]
 
     def _source(self, label: str, **where: Any) -> SourceSpec:

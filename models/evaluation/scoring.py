@@ -24,9 +24,7 @@ def _active(sources: list[TrueSource]) -> list[TrueSource]:
 
 def _pairs(true: Sequence[TrueSource], said: Sequence[Source]) -> Iterator[float]:
     """The full-circle errors of the best one-to-one pairing."""
-    errors = separation(
-        np.array([each.azimuth for each in true])[:, None], np.array([each.azimuth for each in said])
-    )
+    errors = separation(np.array([each.azimuth for each in true])[:, None], np.array([each.azimuth for each in said]))
     yield from errors[linear_sum_assignment(errors)].tolist()
 
 
@@ -40,14 +38,8 @@ def score_directions(heard: Heard) -> Tally:
     for (earlier, _), (truth, scene) in zip([heard[0], *heard], heard, strict=False):
         true, said = _active(truth), [source for source in scene.sources if source.active]
         errors = list(_pairs(true, said))
-        lately = [
-            now
-            for now, then in zip(truth, earlier, strict=True)
-            if max(now.activity_db, then.activity_db) > -60
-        ]
-        unexplained = [
-            each for each in said if all(_lateral_distance(other, each) > NEAR for other in lately)
-        ]
+        lately = [now for now, then in zip(truth, earlier, strict=True) if max(now.activity_db, then.activity_db) > -60]
+        unexplained = [each for each in said if all(_lateral_distance(other, each) > NEAR for other in lately)]
         tally.update(
             blocks=1,
             true=len(true),
@@ -98,9 +90,7 @@ def score_localized(heard: Heard, classes: Sequence[str]) -> Tally:
     return tally
 
 
-def score_streams(
-    heard: Heard, classes: Sequence[str], says: Callable[[Source, str], bool], all_sound: bool
-) -> Tally:
+def score_streams(heard: Heard, classes: Sequence[str], says: Callable[[Source, str], bool], all_sound: bool) -> Tally:
     """The thesis's measures. With `all_sound`, only in the blocks in which every source sounds."""
     tally: Tally = Counter()
     for truth, scene in heard:
@@ -112,9 +102,7 @@ def score_streams(
             counts = {"npp": len(false), "npp_said": sum(false), "absent": 1, "absent_said": any(false)}
             tally.update({(key, name): value for key, value in counts.items()})
         if target.label and target.activity_db >= -ACTIVE_WITHIN_DB:
-            ranked = sorted(
-                (separation(each.azimuth, target.azimuth), says(each, target.label)) for each in streams
-            )
+            ranked = sorted((separation(each.azimuth, target.azimuth), says(each, target.label)) for each in streams)
             tally.update({(key, target.label): value for key, value in _present(ranked).items()})
     return tally
 

@@ -28,32 +28,19 @@ def interaural(signal: Array) -> tuple[float, float]:
     return float(lags[correlation[lags].argmax()] * 1e6 / (4 * RATE)), float(powers[0] - powers[1])
 
 
-def score_separation(
-    mixture: Array,
-    images: Mapping[str, Array],
-    extracted: Mapping[str, Array],
-    tagged: set[str],
-    stream: Array,
+def score_extraction(
+    mixture: Array, images: Mapping[str, Array], extracted: Mapping[str, Array], tagged: set[str]
 ) -> Tally:
-    """`images` holds the true classes, the target first. `stream` is the target's nearest stream."""
+    """`images` holds the true classes, the target first. `tagged` holds the detected ones."""
 
     def gain(estimate: Array, label: str) -> float:
         return sdr(estimate, images[label]) - sdr(mixture, images[label])
 
     target = next(iter(images))
     estimate, reference = extracted[target], images[target]
-    class_aware = sum(gain(extracted[label], label) for label in tagged & set(images)) / len(
-        tagged | set(images)
-    )
-    scores = {
-        "separated": 1,
-        "stream_sdri": gain(stream, target),
-        "sdri": gain(estimate, target),
-        "ca_sdri": class_aware,
-    }
-    if (estimate**2).sum() > 1e-3 * (
-        reference**2
-    ).sum():  # silence has no scale and no direction, and gains nothing
+    class_aware = sum(gain(extracted[label], label) for label in tagged & set(images)) / len(tagged | set(images))
+    scores = {"separated": 1, "sdri": gain(estimate, target), "ca_sdri": class_aware}
+    if (estimate**2).sum() > 1e-3 * (reference**2).sum():  # silence has no scale and no direction, and gains nothing
         itd, ild = np.abs(np.subtract(interaural(estimate), interaural(reference)))
         improvement = si_sdr(estimate, reference) - si_sdr(mixture, reference)
         scores |= {"audible": 1, "si_sdri": improvement, "itd_error_us": itd, "ild_error_db": ild}

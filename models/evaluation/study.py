@@ -7,7 +7,7 @@ from pydantic import Field, field_validator
 
 from casa.config import Settings, check, find_toml, read_toml
 from casa.knowledge_sources.head_control import Strategy
-from casa.models.evaluation.measures import MEASURES
+from casa.models.evaluation.measures import MEASURES, OF_EXTRACTION
 
 BUILT_IN = Path(__file__).parent.parent / "studies"
 
@@ -35,6 +35,10 @@ class Study(Settings):
     """Tags of the scenes, for each value of which the measures are also given."""
     measures: list[str] = Field(min_length=1)
     conditions: list[Condition] = Field(min_length=1)
+
+    @property
+    def extracts(self) -> bool:
+        return not OF_EXTRACTION.isdisjoint(self.measures)
 
     @field_validator("measures")
     @classmethod

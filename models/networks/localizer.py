@@ -54,9 +54,7 @@ class Voting(nn.Module):
         wide_queries = wide_queries.reshape(batch, WIDE_GROUPS, -1, frames, 8).transpose(2, 3).flatten(3)
         queries = self._queries(units, self.narrow_sharpness(hidden))
         weights = self.narrow_weights(hidden)
-        wide_weights = self.wide_weights(
-            hidden.reshape(batch, WIDE_GROUPS, -1, frames, hidden.shape[-1]).mean(2)
-        )
+        wide_weights = self.wide_weights(hidden.reshape(batch, WIDE_GROUPS, -1, frames, hidden.shape[-1]).mean(2))
         wide_weights = torch.cat([wide_weights, wide_weights.mean(dim=1, keepdim=True)], dim=1)
         with torch.autocast("cpu", enabled=False):  # neighbouring directions' scores differ by little
             wide = wide_queries @ keys.reshape(batch, WIDE_GROUPS, -1, DIRECTIONS)

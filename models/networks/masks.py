@@ -46,9 +46,7 @@ class MaskNetwork(nn.Module):
         self.recall = nn.Linear(STATE, WIDTH)
         self.out = nn.Linear(WIDTH, 2 * GROUP)
 
-    def forward(
-        self, cues: Tensor, templates: Tensor, together: Tensor, state: Tensor
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, cues: Tensor, templates: Tensor, together: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """Masks [streams, 2 ears, frames, BANDS], which leave a share for the rest, and the next state.
 
         `cues` is [streams or 1, CUES, frames, BANDS] and `templates` [streams, 3, frames, BANDS].
@@ -64,9 +62,7 @@ class MaskNetwork(nn.Module):
             fit = 2 * sharpness[0] * alike - sharpness[1] * off_level.abs()
             ahead = sine * templates[:, 0] - cosine * templates[:, 1]
             matches += [alike, ahead, off_level, 2 * _share(fit, together, rest=0.0)]
-        hidden = self.shared(_grouped(cues[:, :_SHARED_CUES])) + self.own(
-            _grouped(torch.stack(matches, dim=1))
-        )
+        hidden = self.shared(_grouped(cues[:, :_SHARED_CUES])) + self.own(_grouped(torch.stack(matches, dim=1)))
         hidden = self.before(torch.relu(hidden + self.band.to(hidden.dtype)), rivals)
         recalled, (short, long) = self.memory(hidden.flatten(1, 2), state.flatten(1, 2).chunk(2))
         hidden = self.after(hidden + self.recall(recalled).reshape(hidden.shape), rivals)

@@ -1,0 +1,111 @@
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+from casa.heads import default_head
+from casa.sim.scene import SceneSpec
+from casa.sim.simulation import Simulation
+
+ROOT = Path(__file__).parent.parent
+CASA = str(Path(sys.executable).with_name("casa"))
+
+
+def require(available, what):
+    """Skip where something is not installed, except in CI, which has everything."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    require(folder.is_dir(), "the measured data in ../shared")
+    return folder
+
+
+def casa(*words, ok=True, **more):
+    done = subprocess.run([CASA, *map(str, words)], capture_output=True, encoding="utf-8", timeout=300, **more)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert (done.returncode == 0) == ok, done.stderr
+    return done
+
+
+def refusal(*words, **more):
+    """The one line that a command fails with."""
+    (line,) = casa(*words, ok=False, **more).stderr.splitlines()
+    return line
+
+
+@pytest.fixture
+def spawn():
+    """Starts processes, and ends them after the test."""
+    started = []
+
+    def start(*words, **more):
+        started.append(subprocess.Popen(list(map(str, words)), **more))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+@pytest.fixture
+def port():
+    """A free port whose successor is free too."""
+    while True:
+        with socket.socket() as first, socket.socket() as second:
+            first.bind(("127.0.0.1", 0))
+            number = first.getsockname()[1]
+            if number < 65535 and second.connect_ex(("127.0.0.1", number + 1)):
+                return number
+
+
+def simulation(seconds, *sources, head=None, **scene):
+    spec = SceneSpec(**{"duration": seconds, "sources": sources, "noise": {"level_db": -65}} | scene)
+    return Simulation(spec, head or default_head())
+
+
+def render(seconds, *sources, **scene):
+    """[samples, 2] as a still head hears the scene."""
+    arrivals = simulation(seconds, *sources, **scene).arrivals()
+    return np.concatenate([arrival.block.samples.T for arrival in arrivals])
+
+
+TALKER = {"sound": "female_speech", "azimuth": 40}
+ALARM = {"sound": "alarm", "azimuth": -50, "pause": 0}
+
+
+@pytest.fixture(scope="session")
+def two_sounds():
+    """A woman at +40° and an alarm at -50°, in a room."""
+    return render(6, TALKER, ALARM, room={"t60": 0.3})
+
+
+@pytest.fixture(scope="session")
+def recording(tmp_path_factory, two_sounds):
+    path = tmp_path_factory.mktemp("audio") / "two sounds.wav"
+    soundfile.write(path, two_sounds, 16_000, "FLOAT")
+    return path
+
+
+def pieces(signal, seed, longest=3_000):
+    """The signal cut along its first axis at random places, with empty pieces among them."""
+    cuts = np.cumsum(np.random.default_rng(seed).choice([0, 1, 7, 160, 251, longest], len(signal) // 50))
+    return np.split(signal, cuts[cuts < len(signal)])

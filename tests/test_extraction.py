@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from conftest import ALARM, CASA, TALKER, casa, refusal, simulation
+
+from casa.bus import Client
+from casa.conventions import decibels
+from casa.models.evaluation.separation import interaural, sdr
+
+
+@pytest.fixture(scope="module")
+def scene(tmp_path_factory):
+    """The mixture's file, the mixture, and the talker's and the alarm's images."""
+    world = simulation(5, TALKER, ALARM, room={"t60": 0.3})
+    blocks = [np.concatenate([arrival.block.samples[None], world.images]) for arrival in world.arrivals()]
+    mixture, talker, alarm = np.concatenate(blocks, axis=-1)
+    path = tmp_path_factory.mktemp("extract") / "mixture.wav"
+    soundfile.write(path, mixture.T, 16_000, "FLOAT")
+    return path, mixture, talker, alarm
+
+
+def extract(path, out, *words):
+    done = casa("extract", path, "--out", out, *words)
+    samples, rate = soundfile.read(out)
+    assert rate == 16_000
+    return samples.T, done.stderr
+
+
+@pytest.mark.parametrize("words", [("--label", "Female speech"), ("--azimuth", 45), ("--label", "alarm", "--remove")])
+def test_the_talker_comes_out_with_both_ears_cues(scene, tmp_path, words):
+    path, _, talker, _ = scene
+    extracted, message = extract(path, tmp_path / "out.wav", *words)
+    assert sdr(extracted, talker) > 10 and not message
+    (itd, ild), (true_itd, true_ild) = interaural(extracted), interaural(talker)
+    assert abs(itd - true_itd) < 40 and abs(ild - true_ild) < 1
+
+
+@pytest.mark.parametrize("length", [100, 7_750, 7_900, 16_000, 16_001])
+def test_the_output_is_as_long_as_the_input_and_adds_up_with_the_rest(scene, tmp_path, length):
+    soundfile.write(tmp_path / "in.wav", scene[1].T[:length], 16_000, "FLOAT")
+    kept, _ = extract(tmp_path / "in.wav", tmp_path / "kept.wav", "--azimuth", 40)
+    rest, _ = extract(tmp_path / "in.wav", tmp_path / "rest.wav", "--azimuth", 40, "--remove")
+    np.testing.assert_allclose(kept + rest, scene[1][:, :length], atol=1e-6)
+
+
+def test_all_writes_each_class_found_from_any_rate(scene, tmp_path):
+    _, mixture, talker, alarm = scene
+    soundfile.write(tmp_path / "in.flac", soxr.resample(mixture.T, 16_000, 44_100), 44_100)
+    casa("extract", tmp_path / "in.flac", "--all", "--out", tmp_path / "all")
+    found = {path.stem: soundfile.read(path)[0].T for path in (tmp_path / "all").iterdir()}
+    assert sorted(found) == ["alarm", "female_speech"]
+    assert sdr(found["alarm"], alarm) > 8 and sdr(found["female_speech"], talker) > 8
+
+
+@pytest.mark.parametrize("words", [("--label", "dog"), ("--azimuth", 0)])
+def test_an_absent_sound_is_near_silence_and_said_to_be(scene, tmp_path, words):
+    extracted, message = extract(scene[0], tmp_path / "out.wav", *words)
+    assert decibels(np.mean(extracted**2) / np.mean(scene[1] ** 2)) < -20 and "found no" in message
+
+
+def test_refusals_leave_every_file_as_it_was(scene, tmp_path):
+    assert "valid: alarm, baby" in refusal("extract", scene[0], "--label", "cat", "--out", tmp_path / "out.wav")
+    assert "never overwritten" in refusal("extract", scene[0], "--label", "dog", "--out", scene[0])
+    assert not list(tmp_path.iterdir()) and soundfile.info(scene[0]).frames == 80_000
+
+
+def test_a_live_session_publishes_what_it_extracts(spawn, port):
+    with Client("audio", port=port) as client:
+        spawn(CASA, "sim", "conversation", "--json", "--extract", "female_speech", "--publish", "--bus-port", port)
+        records = [client.receive(timeout=60) for _ in range(3)]
+    assert {record.label for record in records} == {"female_speech"}
+    assert -40 < decibels(np.mean([record.samples**2 for record in records])) < -20
