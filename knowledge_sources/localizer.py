@@ -14,7 +14,7 @@ class Localizer(LearnedSource):
     needs = (Cues, TwoEars)
     gives = (DirectionEvidence,)
     kind = "localizer"
-    inputs = ("cues", "rise", "turns", "templates", "state")
+    inputs = ("cues", "rise", "turns", "keys", "traits", "state")
 
     def restart(self) -> None:
         self._templates = grid_templates(self.setup.head)
@@ -27,7 +27,7 @@ class Localizer(LearnedSource):
         turns = head_turns(block.yaw, block.yaw[0] if self._previous_yaw is None else self._previous_yaw)
         self._previous_yaw = block.head_yaw
         mass, count, self._state = self.model.run(
-            cues=cues.units, rise=cues.rise, turns=turns, templates=self._templates, state=self._state
+            cues=cues.units, rise=cues.rise, turns=turns, state=self._state, **self._templates
         )
         if not self.setup.head.tells_front_from_back:
             self._has_turned |= abs(turns).max() > 1

@@ -5,21 +5,37 @@ from collections.abc import Iterator
 import numpy as np
 
 from casa.blackboard import View
-from casa.conventions import MAX_SOURCES
-from casa.hypotheses import DirectionEvidence, SourceCount
+from casa.conventions import MAX_SOURCES, fold
+from casa.hypotheses import DirectionEvidence, SourceCount, Tracks
 from casa.knowledge import KnowledgeSource
+
+EXPECTED = 3.0
+"""How much likelier a peak is real where a well-established source has just been heard."""
+ANOTHER = 1.3
+"""The odds given to each further source. Hidden sources make the likeliest count fall short of the mean."""
+RECENT_BLOCKS = 2
 
 
 class SourceCounter(KnowledgeSource):
     """Averages the localizer's own count with the count of its peaks, each real with its mass."""
 
     needs = (DirectionEvidence,)
+    feedback = (Tracks,)
     gives = (SourceCount,)
 
     def run(self, board: View) -> Iterator[SourceCount]:
-        evidence = board[DirectionEvidence]
-        of_peaks = [1.0] + [0.0] * MAX_SOURCES
+        evidence, before, yaw = board[DirectionEvidence], board.earlier(Tracks), board.block.head_yaw
+        tracks = before.tracks if before else ()
+        expected = [fold(each.world_azimuth - yaw) for each in tracks if each.silent_blocks < RECENT_BLOCKS and each.confidence > 0.8]
+        of_peaks, prior = [1.0] + [0.0] * MAX_SOURCES, [1.0]
         for peak in evidence.peaks[:MAX_SOURCES]:
             real = min(peak.mass, 0.99)
             of_peaks = [same * (1 - real) + fewer * real for same, fewer in zip(of_peaks, [0, *of_peaks], strict=False)]
-        yield SourceCount((evidence.count + np.array(of_peaks)) / 2)
+            nearest = min(expected, key=lambda each: abs(each - fold(peak.azimuth)), default=None)
+            if nearest is not None and abs(nearest - fold(peak.azimuth)) <= 10:
+                expected.remove(nearest)
+                prior.append(prior[-1] * ANOTHER * EXPECTED)
+            else:
+                prior.append(prior[-1] * ANOTHER)
+        weights = (evidence.count + np.array(of_peaks)) * (prior + prior[-1:] * (MAX_SOURCES + 1 - len(prior)))
+        yield SourceCount(weights / weights.sum())

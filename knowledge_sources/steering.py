@@ -1,8 +1,10 @@
 """The geometric inputs of the networks: what the head predicts for a direction, and how it moved."""
 
+from functools import lru_cache
+
 import numpy as np
 
-from casa.conventions import AZIMUTH_STEP, FRAMES, Array
+from casa.conventions import AZIMUTH_STEP, FRAMES, MIRRORED, Array
 from casa.heads import Head, degree_index
 from casa.knowledge_sources.front_end.bands import head_templates
 
@@ -10,9 +12,22 @@ PARTS = 4
 """The localizer undoes the head's motion in this many parts of a block."""
 
 
-def grid_templates(head: Head) -> Array:
-    """[72, BANDS, 3]: the head's interaural cues on the localizer's grid."""
-    return np.ascontiguousarray(head_templates(head)[::AZIMUTH_STEP])
+@lru_cache(maxsize=256)
+def grid_templates(head: Head) -> dict[str, Array]:
+    """The localizer's two inputs for a head.
+
+    `keys` [BANDS / 2, 8, 72] holds, for each pair of bands, the cosine and sine of the interaural phase and the
+    level difference and its square. `traits` [72, 3] holds the head's shadow, its size, and how unlike its
+    mirror each direction is.
+    """
+    templates = head_templates(head)[::AZIMUTH_STEP]
+    cosine, level = templates[..., 0], templates[..., 2]
+    keys = np.concatenate([templates, level[..., None] ** 2], axis=-1).reshape(len(templates), -1, 2, 4)
+    traits = [np.abs(level), 1 - cosine[:, :12], 3 * np.abs(level - level[MIRRORED])]
+    return {
+        "keys": keys.transpose(1, 3, 2, 0).reshape(-1, 8, len(templates)),
+        "traits": np.stack([each.mean(axis=1) for each in traits], axis=-1),
+    }
 
 
 def source_templates(head: Head, azimuths: Array) -> Array:

@@ -17,8 +17,10 @@ from casa.knowledge_sources.peaks import lateral_error
 
 MAX_TRACKS = 8
 NEW_SPEED_VARIANCE = 15.0**2
-STEADY_SPEED_VARIANCE = 3.0**2
-"""What a block adds to the speed's variance, in (°/s)²."""
+RESTLESSNESS = 1.0, 0.3
+"""How much a source's speed may change in a block: a floor in °/s, and a share of the speed."""
+JITTER = 2.0
+"""Degrees by which a peak varies from block to block. Its lasting error is larger, but no filter removes that."""
 WIDEST_GATE = 25.0
 TURNING = 5.0
 """Degrees between two sightings from which the localizer's opinion on front and back rests on a turn."""
@@ -56,28 +58,29 @@ class _Belief:
         return mirror(self.azimuth - self.yaw) + self.yaw
 
     def predict(self, block: int) -> None:
-        # A source that has fallen silent has probably stopped, or was never moving.
-        keep = 1.0 if block - self.heard_at <= 4 and abs(self.speed) > 8 and self.evidence > 2 else 0.8
-        step = BLOCK_SECONDS
+        step, silent = BLOCK_SECONDS, block - self.heard_at - 1
         self.azimuth += self.speed * step
         self.variance += 2 * step * self.covariance + step**2 * self.speed_variance + 0.5
-        self.covariance = keep * (self.covariance + step * self.speed_variance)
-        self.speed_variance = keep**2 * self.speed_variance + STEADY_SPEED_VARIANCE
-        if block - self.heard_at > 1:
-            self.speed *= keep
+        self.covariance += step * self.speed_variance
+        self.speed_variance += RESTLESSNESS[0] ** 2 + (RESTLESSNESS[1] * self.speed) ** 2
+        if silent:
+            # One that was clearly moving goes on for a while; any other has probably never moved.
+            keep = 1.0 if silent < 4 and abs(self.speed) > 4 and self.evidence > 2 else 0.6
+            self.speed, self.covariance = keep * self.speed, keep * self.covariance
+            self.speed_variance *= keep**2
             self.turning_odds *= 0.95  # what speaks next may be another source
 
     def cost(self, peak: Peak, yaw: float, block: int) -> float:
         """Roughly the negative log likelihood that the peak is this source; infinite outside the gate."""
         spread = math.sqrt(self.variance + lateral_error(peak.azimuth) ** 2)
-        gate = min(WIDEST_GATE, 8 + 2 * spread)
+        gate = min(WIDEST_GATE, 10 + 2 * spread)
         costs = [math.inf]
         for azimuth, odds in ((self.azimuth, self.odds), (self.rival, -self.odds)):
             miss = abs(fold(azimuth - yaw) - fold(peak.azimuth))
             if miss <= gate:
                 side = _side_probability(peak, azimuth - yaw)
-                costs.append(0.5 * (miss / spread) ** 2 - math.log((_sigmoid(odds) + 0.02) * (side + 0.1)))
-        return min(costs) + math.log(spread) + 0.1 * min(block - self.heard_at, 10) + 2 / (1 + self.evidence)
+                costs.append(2.5 * math.log1p((miss / spread) ** 2 / 4) - math.log((_sigmoid(odds) + 0.02) * (side + 0.03)))
+        return min(costs) + math.log(spread) + 0.03 * min(block - self.heard_at, 10) + 2 / (1 + self.evidence)
 
     def update(self, peak: Peak, yaw: float, block: int) -> None:
         noise = lateral_error(peak.azimuth) ** 2 / min(peak.mass, 1)
@@ -94,22 +97,24 @@ class _Belief:
         if self.odds < 0:
             self.azimuth, self.speed = self.rival, -self.speed
             self.spectral_odds, self.turning_odds = -self.spectral_odds, -self.turning_odds
-        self._correct(peak, yaw, noise)
+        self._correct(peak, yaw, block - self.heard_at <= 2)
         self.turned += separation(yaw, self.yaw)
-        self.evidence += min(peak.mass, 1)
+        self.evidence += min(peak.mass, 1) ** 2
         self.confidence += (1 - self.confidence) * min(peak.mass, 1)
         self.yaw, self.heard_at = yaw, block
 
-    def _correct(self, peak: Peak, yaw: float, noise: float) -> None:
+    def _correct(self, peak: Peak, yaw: float, moved_just_now: bool) -> None:
+        noise = JITTER**2 / min(peak.mass, 1)
         expected = self.azimuth - yaw
         seen = min(peak.azimuth, mirror(peak.azimuth), key=lambda side: separation(side, expected))
         if separation(peak.azimuth, expected) < 35 and peak.mirror_probability < 0.35:
             seen = peak.azimuth  # near an ear, a source may pass from front to back
         surprise = wrap(seen - expected)
-        if surprise**2 > 6 * (self.variance + noise):  # it has begun to move, or has stopped
-            self.variance += surprise**2 / 2
-            self.covariance += surprise**2 / 2
-            self.speed_variance += surprise**2
+        if surprise**2 > 4 * (self.variance + noise):  # it has begun to move, or has stopped
+            self.variance += surprise**2
+            if moved_just_now:
+                self.covariance += surprise**2 / 2
+                self.speed_variance += surprise**2
         gain, speed_gain = self.variance / (self.variance + noise), self.covariance / (self.variance + noise)
         self.azimuth = wrap(self.azimuth + gain * surprise)
         self.speed = _bounded(self.speed + speed_gain * surprise, 60)
@@ -140,7 +145,7 @@ class Tracker(KnowledgeSource):
             odds, variance = _logit(1 - peak.mirror_probability), lateral_error(peak.azimuth) ** 2
             mass = min(peak.mass, 0.99)
             self._beliefs.append(
-                _Belief(next(self._ids), peak.azimuth + yaw, yaw, block, mass, odds, variance, evidence=mass)
+                _Belief(next(self._ids), peak.azimuth + yaw, yaw, block, mass, odds, variance, evidence=mass**2)
             )
         if len(self._beliefs) > MAX_TRACKS:
             kept = sorted(self._beliefs, key=lambda belief: -belief.heard_at)[:MAX_TRACKS]

@@ -28,10 +28,8 @@ class _Live(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(
-        self, cues: Tensor, rise: Tensor, turns: Tensor, templates: Tensor, state: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        evidence, count, state = self.network(cues[None], rise[None], turns[None], templates[None], state)
+    def forward(self, cues: Tensor, rise: Tensor, turns: Tensor, keys: Tensor, traits: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        evidence, count, state = self.network(cues[None], rise[None], turns[None], keys[None], traits[None], state)
         return torch.sigmoid(evidence).flatten(), torch.softmax(count, dim=-1).flatten(), state
 
 
@@ -50,13 +48,13 @@ class LocalizerTask(Task):
             "cues": half(cues),
             "rise": rise,
             "turns": head_turns(mixture.yaw, mixture.yaw[0]),
-            "templates": grid_templates(mixture.assumed_head),
+            **grid_templates(mixture.assumed_head),
             "mass": mass.sum(axis=0).clip(max=1),
             "count": active.sum(axis=0).clip(max=MAX_SOURCES),
         }
 
     def _run(self, examples: list[Example], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.network(*(stacked(examples, key) for key in ("cues", "rise", "turns", "templates")), state)
+        return self.network(*(stacked(examples, key) for key in ("cues", "rise", "turns", "keys", "traits")), state)
 
     def loss(self, examples: list[Example]) -> Tensor:
         # Some scenes start with the memory of another, as when one sound ends and the next begins.
@@ -88,7 +86,7 @@ class LocalizerTask(Task):
             "cues": torch.rand(1, CUES, FRAMES, BANDS),
             "rise": torch.rand(1),
             "turns": 10 * torch.randn(1, PARTS + 1),
-            "templates": torch.from_numpy(grid_templates(default_head())),
+            **{name: torch.from_numpy(each) for name, each in grid_templates(default_head()).items()},
             "state": torch.rand(1, DIRECTIONS, STATE),
         }
         return OneBlock(_Live(self.network), inputs, ["evidence", "count", "next_state"], {})

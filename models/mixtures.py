@@ -33,6 +33,10 @@ class MixtureSettings(Settings):
     level_spreads_db: list[float] = [2, 5, 10]  # noqa: RUF012
     """A scene takes one of these; its sources' levels are uniform within plus and minus that."""
     turning: float = 0.4
+    moving: float = 0.12
+    """The share of sources that move."""
+    wandering: float = 0.0
+    """The share of moving sources that change their speed on the way, or start or stop."""
     own_noise: float = 0.15
     augment: bool = True
 
@@ -67,7 +71,7 @@ def draw_mixture(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> Mixture
     turning = rng.random() < settings.turning
     yaw = _draw_yaw(hops, rng) if turning else np.zeros(hops + 1)
     sounds = [_scheduled(corpus, label, settings, rng) for label in _draw_labels(corpus, settings, rng)]
-    azimuths = _draw_paths(len(sounds), hops, rng)
+    azimuths = _draw_paths(len(sounds), settings, rng)
     images = _render(corpus, head, [sound.samples for sound in sounds], azimuths, yaw, rng)
     spread = rng.choice(settings.level_spreads_db)
     for image in images:
@@ -133,15 +137,21 @@ def _draw_yaw(hops: int, rng: Rng) -> Array:
     return np.interp(np.arange(hops + 1) * HOP / RATE, times, angles)
 
 
-def _draw_paths(count: int, hops: int, rng: Rng) -> Array:
+def _draw_paths(count: int, settings: MixtureSettings, rng: Rng) -> Array:
     """World azimuths [count, hops + 1] that start at least 12° apart. People tend to face what they hear."""
     half_width = 95 if rng.random() < 0.15 else 180
     while True:
         starts = rng.uniform(-half_width, half_width, count)
         if (separation(starts[:, None], starts) + 360 * np.eye(count) >= 12).all():
             break
-    speeds = rng.uniform(-40, 40, count) * (rng.random(count) < 0.12)
-    return starts[:, None] + speeds[:, None] * np.arange(hops + 1) * HOP / RATE
+    speeds = rng.uniform(-40, 40, count) * (rng.random(count) < settings.moving)
+    time = np.arange(settings.blocks * FRAMES + 1) * HOP / RATE
+    paths = starts[:, None] + speeds[:, None] * time
+    for row in np.flatnonzero(speeds) if settings.wandering else ():
+        if rng.random() < settings.wandering:
+            first, then = rng.permutation([speeds[row], rng.uniform(-25, 25) * rng.integers(2)]) * rng.uniform(0.3, 1)
+            paths[row] = starts[row] + first * time + (then - first) * np.maximum(0, time - rng.uniform(0, time[-1]))
+    return paths
 
 
 def _draw_shoebox(rng: Rng) -> Shoebox:

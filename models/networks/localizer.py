@@ -24,6 +24,12 @@ def _neighbours(step: int) -> Tensor:
     return torch.stack([*sides, torch.tensor(MIRRORED)], dim=1).flatten()
 
 
+def _mean_of_groups(hidden: Tensor, count: int) -> Tensor:
+    """[batch, GROUPS, frames, channels] to [batch, count, frames, channels]; a product is faster than a mean."""
+    weights = torch.eye(count).repeat_interleave(GROUPS // count, dim=1) * (count / GROUPS)
+    return (weights @ hidden.flatten(2)).reshape(-1, count, *hidden.shape[2:])
+
+
 class Voting(nn.Module):
     """Cues to pooled votes for each direction, in each part of each block."""
 
@@ -40,21 +46,19 @@ class Voting(nn.Module):
             self.narrow_sharpness.bias.copy_(torch.tensor([1.0, 1, -0.5, -0.5, -1, -1, -1, -1]))
             self.wide_sharpness.bias.copy_(self.narrow_sharpness.bias - 1)
 
-    def forward(self, cues: Tensor, templates: Tensor) -> Tensor:
-        """Cues [batch, blocks, CUES, FRAMES, BANDS] to [batch, blocks, PARTS * DIRECTIONS, channels]."""
+    def forward(self, cues: Tensor, keys: Tensor) -> Tensor:
+        """Cues [batch, blocks, CUES, FRAMES, BANDS] to [batch, blocks, channels, PARTS * DIRECTIONS]."""
         batch, blocks = cues.shape[:2]
         frames = blocks * FRAMES
         units = cues.reshape(batch, blocks, CUES, FRAMES, GROUPS, 2).permute(0, 4, 1, 3, 2, 5)
         units = units.reshape(batch, GROUPS, frames, 2 * CUES)
         hidden = torch.relu(self.first(units) + self.band)
-        hidden = torch.relu(self.second(hidden) + self.frame(hidden.mean(dim=1, keepdim=True)))
-        keys = torch.cat([templates, templates[..., 2:] ** 2], dim=-1)
-        keys = keys.reshape(batch, DIRECTIONS, GROUPS, 2, 4).permute(0, 2, 4, 3, 1).flatten(2, 3)
+        hidden = torch.relu(self.second(hidden) + self.frame(_mean_of_groups(hidden, 1)))
         wide_queries = self._queries(units, self.wide_sharpness(hidden))
         wide_queries = wide_queries.reshape(batch, WIDE_GROUPS, -1, frames, 8).transpose(2, 3).flatten(3)
         queries = self._queries(units, self.narrow_sharpness(hidden))
         weights = self.narrow_weights(hidden)
-        wide_weights = self.wide_weights(hidden.reshape(batch, WIDE_GROUPS, -1, frames, hidden.shape[-1]).mean(2))
+        wide_weights = self.wide_weights(_mean_of_groups(hidden, WIDE_GROUPS))
         wide_weights = torch.cat([wide_weights, wide_weights.mean(dim=1, keepdim=True)], dim=1)
         with torch.autocast("cpu", enabled=False):  # neighbouring directions' scores differ by little
             wide = wide_queries @ keys.reshape(batch, WIDE_GROUPS, -1, DIRECTIONS)
@@ -123,26 +127,22 @@ class LocalizerNetwork(nn.Module):
         self.count = nn.Sequential(nn.Linear(33, 64), nn.ReLU(), nn.Linear(64, MAX_SOURCES + 1))
         nn.init.constant_(self.evidence.bias, -3.5)
 
-    def forward(
-        self, cues: Tensor, rise: Tensor, turns: Tensor, templates: Tensor, state: Tensor
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, cues: Tensor, rise: Tensor, turns: Tensor, keys: Tensor, traits: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Logits of a source in each direction [batch, blocks, 72] and of each count, and the next state.
 
-        `rise` is [batch, blocks], `turns` [batch, blocks, PARTS + 1], `templates` [batch, 72, BANDS, 3]
-        and `state` [batch, 72, STATE].
+        `rise` is [batch, blocks], `turns` [batch, blocks, PARTS + 1], `state` [batch, 72, STATE], and `keys`
+        and `traits` are a batch of `steering.grid_templates`.
         """
         batch, blocks = rise.shape
-        apart = (self.offsets - turns[..., None, None]).abs()
-        rotations = torch.relu(1 - torch.minimum(apart, 360 - apart) / AZIMUTH_STEP)
-        steady = rotations[:, :, :PARTS].transpose(-1, -2).flatten(2, 3)
-        votes = torch.log1p(self.voting(cues, templates) @ steady).transpose(-1, -2)
+        steady = _rotations(-self.offsets, turns[..., :PARTS]).flatten(2, 3)
+        votes = torch.log1p(self.voting(cues, keys) @ steady).transpose(-1, -2)
         speeds = torch.stack([turns[..., 0] - turns[..., PARTS - 1], turns[..., PARTS]], dim=-1).abs() / 20
         motion = torch.cat([speeds.clamp(max=2), torch.stack([rise, rise.abs()], dim=-1)], dim=-1)
         ring = self.embed(votes).float() + self.position + self.motion(motion)[:, :, None]
-        ring = ring + self.head(self._describe(templates))[:, None]
+        ring = ring + self.head(traits)[:, None]
         ring = self.before(ring.flatten(0, 1)).reshape(batch, blocks, DIRECTIONS, WIDTH)
         outputs = []
-        for heard, rotation in zip(ring.unbind(1), rotations[:, :, PARTS].unbind(1), strict=True):
+        for heard, rotation in zip(ring.unbind(1), _rotations(self.offsets, turns[..., PARTS]).unbind(1), strict=True):
             turned = rotation @ state
             around = turned.index_select(1, self.neighbours).reshape(batch, DIRECTIONS, -1)
             # The state as it was, not turned, is what gives away noise that is fixed to the head.
@@ -156,8 +156,8 @@ class LocalizerNetwork(nn.Module):
             summary = [(features * mass).sum(dim=2), features.mean(dim=2), mass.sum(dim=2)]
             return evidence[..., 0], self.count(torch.cat(summary, dim=-1)), state
 
-    def _describe(self, templates: Tensor) -> Tensor:
-        """[batch, 72, 3]: the head's shadow, its size, and how unlike its mirror each direction is."""
-        mirrored = templates.index_select(1, self.neighbours[3::4])
-        shadow, size = templates[..., 2].abs().mean(dim=2), 1 - templates[:, :, :12, 0].mean(dim=2)
-        return torch.stack([shadow, size, 3 * (templates - mirrored)[..., 2].abs().mean(dim=2)], dim=-1)
+
+def _rotations(offsets: Tensor, turns: Tensor) -> Tensor:
+    """[..., 72, 72] matrices that shift a ring by so many degrees, interpolating between its directions."""
+    apart = (offsets / AZIMUTH_STEP - turns[..., None, None] / AZIMUTH_STEP).abs()
+    return torch.relu((apart - DIRECTIONS / 2).abs() - (DIRECTIONS / 2 - 1))
