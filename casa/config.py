@@ -46,11 +46,14 @@ def read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_TOML_BYTES:
         raise CasaError(f"{path}: larger than the limit of {MAX_TOML_BYTES} bytes for a TOML file")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise CasaError(f"{path}: not UTF-8 text; save it as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise CasaError(f"{path}: not valid TOML: {error}") from error
+    if not values:
+        raise CasaError(f"{path}: is empty")
+    return values
 
 
 def built_in_names(folder: Path) -> list[str]:

@@ -1,6 +1,7 @@
 """Reading tables as people save them: any common separator, letter case, blank rows or a title on top."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from casa.errors import CasaError
 
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
+_USUAL_UNIT = re.compile(r"\s*[(\[](s|sec|seconds|deg|degrees|°)[)\]]$")
 
 
 def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
@@ -18,7 +20,7 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[
             reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
             for cells in reader:
                 line, cells = header_line + reader.line_num, [cell.strip() for cell in cells]
-                if not any(cells) or cells[0].startswith("#") or _names(cells) == names:
+                if not any(cells) or cells[0].startswith("# ") or _names(cells) == names:
                     continue
                 if any(cells[len(names) :]):
                     raise CasaError(f"{path}, line {line}: more cells than the header has columns")
@@ -30,7 +32,7 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[
 
 
 def _names(cells: list[str]) -> list[str]:
-    return [cell.strip("# \t").lower() for cell in cells]
+    return [_USUAL_UNIT.sub("", cell.strip("# \t").lower()) for cell in cells]
 
 
 def _header(lines: Iterator[str], required: Sequence[str], path: Path) -> tuple[int, str, list[str]]:

@@ -30,7 +30,7 @@ def active_masks(masks: Masks, tracks: Tracks, spectra: Spectra) -> tuple[list[i
     return masks.ids[rows].tolist(), right + (left - right) * (spectra.covariance[:, 0] / (spectra.power + SILENCE))
 
 
-class _Detector(LearnedSource):
+class Detector(LearnedSource):
     kind = "detector"
     inputs = ("power", "masks", "rise", "state")
 
@@ -51,7 +51,7 @@ class _Detector(LearnedSource):
         return self.model.run(power=relative_power(board[Spectra]), masks=masks, rise=board[Cues].rise, state=state)
 
 
-class MixtureDetector(_Detector):
+class MixtureDetector(Detector):
     needs = (Spectra, Cues)
     gives = (MixtureScores,)
 
@@ -63,7 +63,7 @@ class MixtureDetector(_Detector):
         yield MixtureScores(logits[0], self.calibration)
 
 
-class StreamDetector(_Detector):
+class StreamDetector(Detector):
     needs = (Spectra, Cues, Masks, Tracks)
     gives = (StreamScores,)
     optional = True

@@ -9,7 +9,7 @@ from casa.blackboard import View
 from casa.conventions import Array, wrap
 from casa.hypotheses import Calibration, Masks, MixtureScores, StreamScores, Track, Tracks
 from casa.knowledge import KnowledgeSource, Setup
-from casa.knowledge_sources.fusion import class_terms, stream_terms, weigh
+from casa.knowledge_sources.fusion import Recollection, probability, weigh
 from casa.records import Scene, Source
 
 KEEP_LABEL = 0.7
@@ -24,12 +24,13 @@ class SceneComposer(KnowledgeSource):
     def __init__(self, setup: Setup, options: Any = None) -> None:
         super().__init__(setup, options)
         self._identities: dict[int, _Identity] = {}
+        self._recollection = Recollection()
 
     def run(self, board: View) -> Iterator[Scene]:
         block, found, masks = board.block, board.get(Tracks), board.get(Masks)
         tracks = found.tracks if found else ()
         self._identities = {track.id: self._identities.get(track.id, (None, {})) for track in tracks}
-        classes, detected = self._classify(board.get(MixtureScores), board.get(StreamScores))
+        classes, detected = self._classify(block.index, board.get(MixtureScores), board.get(StreamScores))
         levels = dict(zip(masks.ids.tolist(), masks.level_db.tolist(), strict=True)) if masks else {}
         yield Scene(
             input=self.setup.input,
@@ -46,7 +47,7 @@ class SceneComposer(KnowledgeSource):
         )
 
     def _classify(
-        self, mixture: MixtureScores | None, streams: StreamScores | None
+        self, block: int, mixture: MixtureScores | None, streams: StreamScores | None
     ) -> tuple[dict[str, float], list[str]]:
         """The block's scores and decisions. Also brings each active source's identity up to date."""
         if not (either := mixture or streams):
@@ -56,13 +57,13 @@ class SceneComposer(KnowledgeSource):
             raise ValueError("the mixture and stream detectors must have the same classes")
         stream_logits = streams.logits if streams else np.zeros((0, len(calibration.classes)))
         mixture_logits = mixture.logits if mixture else stream_logits.max(axis=0, initial=-30)
-        if streams and len(streams.ids):
-            scores = weigh(stream_terms(mixture_logits, stream_logits), calibration.fusion["streams"])
-            for each, row in zip(streams.ids.tolist(), scores, strict=True):
-                label = _label(row, self._identities[each][0], calibration)
-                self._identities[each] = label, _named(row, calibration)
-        rule, terms = class_terms(mixture_logits, stream_logits)
-        classes = _named(weigh(terms, calibration.fusion[rule]), calibration)
+        ids = streams.ids.tolist() if streams else []
+        terms = self._recollection.terms(block, ids, np.concatenate([mixture_logits[None], stream_logits]))
+        fused = weigh(terms.streams, calibration.fusion["streams"])
+        for each, row in zip(ids, probability(fused), strict=True):
+            self._identities[each] = _label(row, self._identities[each][0], calibration), _named(row, calibration)
+        rule, class_terms = terms.class_terms(fused)
+        classes = _named(probability(weigh(class_terms, calibration.fusion[rule])), calibration)
         passed = zip(classes.items(), calibration.class_thresholds, strict=True)
         return classes, [name for (name, score), threshold in passed if score >= threshold]
 

@@ -26,7 +26,11 @@ class SourceCounter(KnowledgeSource):
     def run(self, board: View) -> Iterator[SourceCount]:
         evidence, before, yaw = board[DirectionEvidence], board.earlier(Tracks), board.block.head_yaw
         tracks = before.tracks if before else ()
-        expected = [fold(each.world_azimuth - yaw) for each in tracks if each.silent_blocks < RECENT_BLOCKS and each.confidence > 0.8]
+        expected = [
+            fold(each.world_azimuth - yaw)
+            for each in tracks
+            if each.silent_blocks < RECENT_BLOCKS and each.confidence > 0.8
+        ]
         of_peaks, prior = [1.0] + [0.0] * MAX_SOURCES, [1.0]
         for peak in evidence.peaks[:MAX_SOURCES]:
             real = min(peak.mass, 0.99)

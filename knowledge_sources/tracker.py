@@ -79,7 +79,9 @@ class _Belief:
             miss = abs(fold(azimuth - yaw) - fold(peak.azimuth))
             if miss <= gate:
                 side = _side_probability(peak, azimuth - yaw)
-                costs.append(2.5 * math.log1p((miss / spread) ** 2 / 4) - math.log((_sigmoid(odds) + 0.02) * (side + 0.03)))
+                costs.append(
+                    2.5 * math.log1p((miss / spread) ** 2 / 4) - math.log((_sigmoid(odds) + 0.02) * (side + 0.03))
+                )
         return min(costs) + math.log(spread) + 0.03 * min(block - self.heard_at, 10) + 2 / (1 + self.evidence)
 
     def update(self, peak: Peak, yaw: float, block: int) -> None:

@@ -11,10 +11,16 @@ from casa.errors import CasaError
 from casa.heads import bare_pair, load_head
 from casa.hypotheses import Hypothesis
 from casa.knowledge import Setup
+from casa.knowledge_sources.detectors import Detector
 from casa.launch.preset import Preset, load_preset
 from casa.logs import SessionWriter, describe, require_unused
 from casa.scheduler import Scheduler
 from casa.session import Session, Sink
+
+
+def class_name(typed: str) -> str:
+    """`Female speech` is `female_speech`."""
+    return "_".join(typed.lower().split())
 
 
 @dataclass(frozen=True)
@@ -49,11 +55,11 @@ class Options:
     def chosen_preset(self, stored: Preset | None = None) -> Preset:
         preset = stored if stored and not self.preset else load_preset(self.preset or "default")
         if self.attend:
-            preset = preset.changed("head_control", strategy="face", attend=self.attend)
+            preset = preset.changed("head_control", strategy="face", attend=class_name(self.attend))
         if self.strategy:
             preset = preset.changed("head_control", strategy=self.strategy.lower())
         if self.extract:
-            preset = preset.changed("extractor", enabled=True, labels=list(self.extract))
+            preset = preset.changed("extractor", enabled=True, labels=list(map(class_name, self.extract)))
         return preset
 
 
@@ -68,6 +74,9 @@ def open_session(
 ) -> Session:
     """Checks everything first, so that a mistake leaves no folder behind. `sinks` come after the files."""
     sources = preset.build(setup)
+    classes = [name for each in sources.values() if isinstance(each, Detector) for name in each.calibration.classes]
+    if options.attend and class_name(options.attend) not in classes:
+        raise CasaError(f"--attend: unknown class '{options.attend}'; valid: {', '.join(dict.fromkeys(classes))}")
     kinds = [kind for source in sources.values() for kind in source.gives if issubclass(kind, Hypothesis)]
     savable = {kind.name: kind for kind in kinds if kind.name}
     if unknown := [name for name in options.save if name not in savable]:

@@ -12,6 +12,8 @@ QUIET_SECONDS = 60.0
 
 
 class JsonLines(Sink):
+    asks_for = (Scene,)
+
     def write(self, step: Step) -> None:
         if step.page and (scene := step.page.get(Scene)):
             sys.stdout.buffer.write(scene.model_dump_json().encode() + b"\n")

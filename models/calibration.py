@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from casa.conventions import Array
-from casa.knowledge_sources.fusion import class_terms, stream_terms, weigh
+from casa.knowledge_sources.fusion import Terms, probability, weigh
 from casa.models.metrics import average_precision, balanced_threshold, f_at
 
 _THRESHOLDS = np.linspace(0.1, 0.9, 33)
@@ -15,28 +15,24 @@ _THRESHOLDS = np.linspace(0.1, 0.9, 33)
 
 @dataclass(frozen=True)
 class Outcome:
-    """Logits and targets of one block; row 0 is the mixture. A target of NaN is not judged."""
+    """One block's terms, and its targets [1 + streams, classes], the mixture first. NaN is not judged."""
 
-    logits: Array
-    """[1 + streams, classes]."""
+    terms: Terms
     targets: Array
 
 
 def calibrate(outcomes: list[Outcome], classes: list[str]) -> dict[str, Any]:
-    terms = [class_terms(each.logits[0], each.logits[1:]) for each in outcomes]
     truth = np.array([each.targets[0] for each in outcomes])
-    with_streams = [each for each in outcomes if len(each.logits) > 1]
-    by_stream = np.concatenate([stream_terms(each.logits[0], each.logits[1:]) for each in with_streams])
-    stream_truth = np.concatenate([each.targets[1:] for each in with_streams])
-    both = np.array([each for rule, each in terms if rule == "classes"])
-    alone = np.array([each.logits[0, :, None] for each in outcomes])
-    fusion = {
-        "classes": _logistic(both, np.array([each.targets[0] for each in with_streams])),
-        "mixture": _logistic(alone, truth),
-        "streams": _logistic(by_stream, stream_truth),
-    }
-    scores = np.array([weigh(each, fusion[rule]) for rule, each in terms])
-    stream_scores = weigh(by_stream, fusion["streams"])
+    alone = np.array([each.terms.mixture for each in outcomes])
+    by_stream = np.concatenate([each.terms.streams for each in outcomes])
+    stream_truth = np.concatenate([each.targets[1:] for each in outcomes])
+    fusion = {"mixture": _logistic(alone, truth), "streams": _logistic(by_stream, stream_truth)}
+    terms = [each.terms.class_terms(weigh(each.terms.streams, fusion["streams"])) for each in outcomes]
+    with_streams = [row for row, (rule, _) in enumerate(terms) if rule == "classes"]
+    fusion["classes"] = _logistic(np.array([terms[row][1] for row in with_streams]), truth[with_streams])
+    scores = probability(np.array([weigh(each, fusion[rule]) for rule, each in terms]))
+    stream_scores = probability(weigh(by_stream, fusion["streams"]))
+    present = np.concatenate([np.broadcast_to(each.targets[:1], each.targets[1:].shape) for each in outcomes]) != 0
     precisions = {
         "mixture_map": _precisions(alone[..., 0], truth),
         "stream_map": _precisions(stream_scores, stream_truth),
@@ -47,7 +43,7 @@ def calibrate(outcomes: list[Outcome], classes: list[str]) -> dict[str, Any]:
         "fusion": fusion,
         "class_thresholds": _thresholds(scores, truth),
         "label_thresholds": _thresholds(stream_scores, stream_truth),
-        "balanced_thresholds": [balanced_threshold(*pair) for pair in _by_class(stream_scores, stream_truth)],
+        "balanced_thresholds": list(map(_balanced, stream_scores.T, stream_truth.T, present.T)),
         "scores": {name: round(float(np.nanmean(values)), 4) for name, values in precisions.items()}
         | {"ap": dict(zip(classes, np.nan_to_num(precisions["map"]).round(2).tolist(), strict=True))},
     }
@@ -55,6 +51,13 @@ def calibrate(outcomes: list[Outcome], classes: list[str]) -> dict[str, Any]:
 
 def _by_class(scores: Array, truth: Array) -> list[tuple[Array, Array]]:
     return [(each[~np.isnan(true)], true[~np.isnan(true)]) for each, true in zip(scores.T, truth.T, strict=True)]
+
+
+def _balanced(scores: Array, truth: Array, present: Array) -> float:
+    """As in the thesis, the negatives with the class in another stream weigh as much as all the rest."""
+    leaky = present & (truth == 0)
+    weights = np.where(leaky, (~present).sum() / max(1, leaky.sum()), 1)
+    return round(balanced_threshold(scores, truth, weights), 4)
 
 
 def _precisions(scores: Array, truth: Array) -> list[float]:

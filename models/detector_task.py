@@ -13,6 +13,7 @@ from casa.errors import CasaError
 from casa.hypotheses import Cues, Masks, Spectra, Tracks
 from casa.knowledge_sources.detectors import NO_MASK, active_masks, relative_power
 from casa.knowledge_sources.front_end.bands import BANDS
+from casa.knowledge_sources.fusion import Recollection
 from casa.models.calibration import Outcome, calibrate
 from casa.models.corpus import Corpus
 from casa.models.mixtures import Mixture
@@ -20,7 +21,7 @@ from casa.models.networks.detector import EMBEDDING, STATE, DetectorNetwork
 from casa.models.pipeline import listen_to, nearest_streams
 from casa.models.recipe import Recipe
 from casa.models.spectral_augmentation import disguised
-from casa.models.task import Example, OneBlock, Task, half, in_batches, joined
+from casa.models.task import Example, OneBlock, Task, half, joined
 from casa.models.teacher import DIMENSIONS, teacher_targets
 from casa.sim.library import UNKNOWN
 
@@ -128,10 +129,14 @@ class DetectorTask(Task):
         return (errors.sum(dim=1) + 0.3 * finer + self.recipe.teacher_weight * unlike).mean()
 
     def validate(self, examples: list[Example]) -> dict[str, Any]:
-        logits = torch.cat([self.detector.heads(self._embed(some)) for some in in_batches(examples)]).numpy()
-        block_starts = np.flatnonzero(joined(examples, "rows")[:, 1] == 0)[1:]
-        by_block = (np.split(each, block_starts) for each in (logits, joined(examples, "targets").numpy()))
-        return calibrate(list(map(Outcome, *by_block)), self.classes)
+        outcomes = []
+        for example in examples:
+            logits, recollection = self.detector.heads(self._embed([example])).numpy(), Recollection()
+            blocks, ids = example["rows"].T
+            for block in np.unique(blocks):
+                terms = recollection.terms(block, ids[blocks == block][1:], logits[blocks == block])
+                outcomes.append(Outcome(terms, example["targets"][blocks == block]))
+        return calibrate(outcomes, self.classes)
 
     def one_block(self) -> OneBlock:
         inputs = {

@@ -28,7 +28,9 @@ class _Live(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, cues: Tensor, rise: Tensor, turns: Tensor, keys: Tensor, traits: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        self, cues: Tensor, rise: Tensor, turns: Tensor, keys: Tensor, traits: Tensor, state: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         evidence, count, state = self.network(cues[None], rise[None], turns[None], keys[None], traits[None], state)
         return torch.sigmoid(evidence).flatten(), torch.softmax(count, dim=-1).flatten(), state
 

@@ -3,6 +3,7 @@ import struct
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from conftest import pieces
 
 from casa.audio.blocks import Blocker
@@ -22,11 +23,13 @@ def cut_into_blocks(rate, chunks):
     return [*(arrival for chunk in chunks for arrival in blocker.push(chunk)), *blocker.finish()]
 
 
-@pytest.mark.parametrize("rate", [8_000, 16_000, 44_100, 48_000])
+@pytest.mark.parametrize("rate", [8_000, 11_025, 16_000, 44_100, 44_101, 48_000])
 def test_blocks_ignore_the_chunking(rate):
     whole, cut = ([each.block for each in cut_into_blocks(rate, chunks)] for chunks in ([NOISE], pieces(NOISE, rate)))
     assert sum(each.length for each in cut) == round(len(NOISE) * 16_000 / rate)
     np.testing.assert_array_equal([each.samples for each in whole], [each.samples for each in cut])
+    at_once = soxr.resample(NOISE, rate, 16_000)
+    np.testing.assert_allclose(np.hstack([each.samples for each in cut]).T[: len(at_once)], at_once, atol=1e-4)
 
 
 def test_resampling_keeps_the_time():
@@ -88,7 +91,7 @@ def test_channel_faults(mixing, fault):
     "text",
     [
         "time,yaw\n0,170\n1.5,-160\n",
-        "\ufeffTime; Yaw\r\n\r\n0;170\r\n1,5;-160\r\n;\r\n",
+        "\ufeffTime (s); Yaw [deg]\r\n\r\n0;170\r\n1,5;-160\r\n;\r\n",
         "Run 7\n\n# yaw\tnote\ttime\n170\ta\t0\n200°\tb\t1.5",
     ],
 )
@@ -102,6 +105,8 @@ def test_yaw_tables_as_people_save_them(tmp_path, text):
     [
         ("t,angle\n0,1", "no header"),
         ("time,yaw\n0,left", "line 2: 'left' is not a number"),
+        ("time,yaw\n#DIV/0!,1\n2,3", "line 2: '#DIV/0!' is not a number"),
+        ("time,yaw (rad)\n0,1", "no header"),
         ("time,yaw\n0,1,5", "more cells"),
         ("time,yaw\n1,0\n0,0", "line 3: the time"),
         ("time,yaw\n1767225600,0", "after the audio ends"),

@@ -130,6 +130,7 @@ def test_unusable_channels_give_classes_but_no_directions(two_sounds, tmp_path, 
         (["sim", "--head", "empty.wav"], "not a readable SOFA file"),
         (["sim", "--strategy", "spin"], "'mld', 'random', 'still' or 'face'"),
         (["sim", "--fast", "--out", "run", "--save", "ratmap"], "valid: spectra"),
+        (["sim", "--fast", "--attend", "cat"], "valid: alarm, baby"),
         (["sim", "--duration", "soon"], "--duration"),
     ],
 )

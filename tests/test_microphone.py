@@ -60,7 +60,7 @@ def test_a_scene_is_heard_and_a_lost_server_is_waited_for(server, spawn, tmp_pat
     pulse = start_server()
     assert "pulse" in casa("devices", env=environment).stdout
     assert "no input device matches 'studio'" in refusal("listen", "studio", env=environment)
-    words = ("listen", "pulse", "--rate", 48_000, "--json", "--record", "--out", tmp_path / "run")
+    words = ("listen", "pulse", "--json", "--record", "--out", tmp_path / "run")
     listener = spawn(CASA, *words, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
     def hears_the_scene():

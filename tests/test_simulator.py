@@ -103,6 +103,7 @@ def test_a_seed_decides_everything():
         ("[[sources]]\nsound = 'alarm'", r"sources\[1\]: give either azimuth or path"),
         ("[[sources]]\nsound = 'alarm'\nazimuth = nan", "azimuth: Input should be a finite number"),
         ("[room]\nt60 = 0.3\nlistener = [9, 1, 1]", "inside the room"),
+        ("", "is empty"),
         ("duration = ", "not valid TOML"),
     ],
 )

@@ -1,5 +1,6 @@
 """Cuts audio of any rate and chunk size into the analysis's blocks."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -15,6 +16,8 @@ RATE_RANGE = (4_000, 768_000)
 LARGEST_SAMPLE = 1e10
 """Above any integer format's full scale. Larger values are corrupt, and would overflow the filters."""
 CLIPPED_SHARE = 0.01
+MARGIN = 120
+"""Output samples: the reach of the resampler's filter."""
 HOP_TIMES = np.arange(FRAMES + 1) * HOP / RATE
 
 Pose = Callable[[Array], tuple[Array, float]]
@@ -34,49 +37,69 @@ def choose_channels(available: int, wanted: Sequence[int] | None, origin: object
 
 
 class Blocker:
-    """Resamples, mends samples that are not numbers, and adds the yaw. Its output ignores the chunking."""
+    """Resamples, mends samples that are not numbers, and adds the yaw. Its output ignores the chunking.
+
+    Each block is resampled on its own, with a margin on both sides, because soxr's stream holds back up to 40 ms.
+    """
 
     def __init__(self, rate: float, pose: Pose | None = None, first_index: int = 0) -> None:
-        if not RATE_RANGE[0] <= rate <= RATE_RANGE[1]:
-            raise CasaError(f"the sampling rate must be {RATE_RANGE[0]} to {RATE_RANGE[1]} Hz, not {rate}")
-        self.next_index, self._pose = first_index, pose
-        self._resampler = None if rate == RATE else soxr.ResampleStream(rate, RATE, 2, quality="MQ")
-        self._buffer, self._filled = np.empty((2, BLOCK), np.float32), 0
+        if not RATE_RANGE[0] <= rate <= RATE_RANGE[1] or rate % 1:
+            raise CasaError(f"the sampling rate must be a whole {RATE_RANGE[0]} to {RATE_RANGE[1]} Hz, not {rate}")
+        self.next_index, self._pose, self._rate = first_index, pose, int(rate)
+        self._margin = 0 if rate == RATE else math.ceil(MARGIN * max(1, RATE / rate))
+        self._in_step = RATE // math.gcd(self._rate, RATE)
+        """After so many output samples, one falls on an input sample again."""
+        self._chunks: list[Array] = []
+        self._received = self._dropped = self._emitted = 0
+        """Input samples so far, those of them no longer held, and output samples so far."""
         self._troubles: dict[str, bool] = {}
         """For each kind that has occurred, whether it has been told."""
 
     def push(self, chunk: Array) -> Iterator[Arrival]:
         """The blocks that [n, 2] more samples complete."""
-        chunk = np.ascontiguousarray(chunk, np.float32)
+        chunk = np.array(chunk, np.float32, order="C")
         if not (peak := np.abs(chunk).max(initial=0)) <= LARGEST_SAMPLE:
             chunk = np.where(np.abs(chunk) <= LARGEST_SAMPLE, chunk, np.float32(0))
             self._troubles.setdefault("samples that are NaN or infinite are read as silence", False)
         elif 0.999 <= peak <= 1 and (np.abs(chunk) >= 0.999).mean() > CLIPPED_SHARE:
             self._troubles.setdefault("the input clips; lower its gain", False)
-        yield from self._fill(self._resampler.resample_chunk(chunk) if self._resampler else chunk)
+        self._chunks.append(chunk)
+        self._received += len(chunk)
+        while self._received >= self._needed:
+            yield self._emit(BLOCK)
 
     def finish(self) -> Iterator[Arrival]:
         """What is left; a last, partial block is padded."""
-        if self._resampler:
-            yield from self._fill(self._resampler.resample_chunk(np.zeros((0, 2), np.float32), last=True))
-        if self._filled:
-            # Zeros would turn a DC offset into a click.
-            self._buffer[:, self._filled :] = self._buffer[:, : self._filled].mean(axis=1, keepdims=True)
-            yield self._emit()
+        while (left := output_length(self._received, self._rate) - self._emitted) > 0:
+            yield self._emit(min(left, BLOCK))
 
-    def _fill(self, samples: Array) -> Iterator[Arrival]:
-        while len(samples):
-            part, samples = samples[: BLOCK - self._filled], samples[BLOCK - self._filled :]
-            self._buffer[:, self._filled : self._filled + len(part)] = part.T
-            self._filled += len(part)
-            if self._filled == BLOCK:
-                yield self._emit()
+    @property
+    def _needed(self) -> int:
+        """The input samples that the next block reaches to."""
+        return -(-(self._emitted + BLOCK + self._margin) * self._rate // RATE)
 
-    def _emit(self) -> Arrival:
+    def _next_samples(self, length: int) -> Array:
+        """[2, BLOCK]. The padding is the mean, since zeros would turn a DC offset into a click."""
+        start = max(0, self._emitted - self._margin) // self._in_step * self._in_step
+        held = np.concatenate(self._chunks) if len(self._chunks) > 1 else self._chunks[0]
+        first = start * self._rate // RATE
+        self._chunks, self._dropped = [held := held[first - self._dropped :]], first
+        span = held[: self._needed - first]
+        samples = (soxr.resample(span, self._rate, RATE) if self._margin else span)[self._emitted - start :][:length]
+        if len(samples) < BLOCK:
+            samples = np.concatenate([samples, np.tile(span.mean(axis=0), (BLOCK - len(samples), 1))])
+        return samples.T.copy()
+
+    def _emit(self, length: int) -> Arrival:
         start = self.next_index * BLOCK_SECONDS
         yaw, base = self._pose(start + HOP_TIMES) if self._pose else (np.zeros(FRAMES + 1), 0.0)
-        block = Block(self.next_index, self._buffer, yaw, base, length=self._filled)
+        block = Block(self.next_index, self._next_samples(length), yaw, base, length=length)
         untold = [message for message, told in self._troubles.items() if not told]
         self._troubles = dict.fromkeys(self._troubles, True)
-        self._buffer, self._filled, self.next_index = np.empty((2, BLOCK), np.float32), 0, self.next_index + 1
+        self._emitted, self.next_index = self._emitted + BLOCK, self.next_index + 1
         return Arrival(block, [Notice(time=start, kind="input", origin="audio", message=each) for each in untold])
+
+
+def output_length(samples: int, rate: int) -> int:
+    """How many samples at 16 kHz so many at `rate` become."""
+    return (samples * RATE + rate // 2) // rate

@@ -11,7 +11,7 @@ from casa.audio.streams import WavWriter, file_name
 from casa.conventions import BLOCK, HOP, Array, decibels
 from casa.errors import CasaError, tell
 from casa.hypotheses import Block, Extracted
-from casa.launch.options import Options
+from casa.launch.options import Options, class_name
 from casa.launch.recordings import Recording
 from casa.launch.running import Outputs, Runner
 from casa.logs import require_unused
@@ -126,7 +126,3 @@ def _classes_in(recording: Recording, runner: Runner) -> list[str]:
         recording.setup.input, recording.arrivals(), lambda sinks: recording.session([labels, *sinks]), recording.blocks
     )
     return sorted(labels.found)
-
-
-def class_name(typed: str) -> str:
-    return "_".join(typed.lower().replace("-", " ").split())

@@ -25,9 +25,8 @@ class LiveFeed(Sink):
         self._steps: deque[Step] = deque(maxlen=4)
 
     def write(self, step: Step) -> None:
-        was_empty = not self._steps
         self._steps.append(step)
-        if was_empty or len(self._steps) == 1:
+        if len(self._steps) == 1:  # otherwise a broadcast is under way, and takes this one too
             self._loop.call_soon_threadsafe(self._broadcast)
 
     def _broadcast(self) -> None:

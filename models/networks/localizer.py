@@ -127,7 +127,9 @@ class LocalizerNetwork(nn.Module):
         self.count = nn.Sequential(nn.Linear(33, 64), nn.ReLU(), nn.Linear(64, MAX_SOURCES + 1))
         nn.init.constant_(self.evidence.bias, -3.5)
 
-    def forward(self, cues: Tensor, rise: Tensor, turns: Tensor, keys: Tensor, traits: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        self, cues: Tensor, rise: Tensor, turns: Tensor, keys: Tensor, traits: Tensor, state: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Logits of a source in each direction [batch, blocks, 72] and of each count, and the next state.
 
         `rise` is [batch, blocks], `turns` [batch, blocks, PARTS + 1], `state` [batch, 72, STATE], and `keys`

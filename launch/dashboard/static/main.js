@@ -15,7 +15,7 @@ const handlers = {
     byId("transport").hidden = !blocks;
     byId("ears").hidden = !audio;
     byId("plan").classList.toggle("draggable", Boolean(controls));
-    byId("hint").textContent = controls ? "filled: heard · rings: the truth, which you can drag" : "";
+    byId("hint").textContent = controls ? "rings are the truth: drag them" : "";
     if (blocks) byId("seek").max = blocks - 1;
     if (controls) {
       byId("strategy").value = controls.strategy;

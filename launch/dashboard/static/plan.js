@@ -2,7 +2,7 @@
 
 import { byId, colour, degrees, keyed, named, svg } from "./common.js";
 
-const HEAD = 40, ESTIMATE = 142, TRUTH = 176;
+const HEAD = 40, ESTIMATE = 146, TRUTH = 178;
 let dragged = null;
 
 function at(azimuth, radius) {
@@ -25,7 +25,7 @@ export function setUpPlan(onDrag) {
   dial.append(...[HEAD, 91, ESTIMATE].map((r) => svg("circle", { r })));
   for (let azimuth = -135; azimuth <= 180; azimuth += 45) {
     dial.append(svg("path", { d: `M${at(azimuth, HEAD)}L${at(azimuth, ESTIMATE)}` }));
-    dial.append(place(svg("text", {}, degrees(azimuth)), azimuth, ESTIMATE + 15));
+    if (azimuth % 90 === 0) dial.append(place(svg("text", {}, degrees(azimuth)), azimuth, ESTIMATE + 19));
   }
   plan.onpointerdown = (event) => {
     dragged = plan.classList.contains("draggable") ? event.target.closest(".true") : null;
