@@ -8,7 +8,7 @@ from casa.conventions import AZIMUTH_STEP, AZIMUTHS, MAX_SOURCES, MIRRORED, Arra
 from casa.hypotheses import Peak
 
 LEAST_MASS = 0.05
-TWO_SOURCES = 1.45
+TWO_SOURCES = 1.35
 """More mass than this in one window is a source in front and one behind, or two side by side."""
 
 _LATERAL = np.arange(-90.0, 91, AZIMUTH_STEP)
@@ -48,7 +48,8 @@ def _peak(taken: Array) -> Peak:
     front, back = taken.sum(axis=1).tolist()
     weights = (taken[0] + taken[1]) ** 1.5
     lateral = float(weights @ _LATERAL / weights.sum())
-    return Peak(mirror(lateral) if back > front else lateral, front + back, min(front, back) / (front + back))
+    doubt = min(front, back) / (front + back)
+    return Peak(mirror(lateral) if back > front else lateral, front + back, doubt)
 
 
 def lateral_error(azimuth: float) -> float:

@@ -9,9 +9,9 @@ from casa.conventions import MAX_SOURCES, fold
 from casa.hypotheses import DirectionEvidence, SourceCount, Tracks
 from casa.knowledge import KnowledgeSource
 
-EXPECTED = 3.0
+EXPECTED = 2.0
 """How much likelier a peak is real where a well-established source has just been heard."""
-ANOTHER = 1.3
+ANOTHER = 1.2
 """The odds given to each further source. Hidden sources make the likeliest count fall short of the mean."""
 RECENT_BLOCKS = 2
 

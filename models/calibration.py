@@ -33,6 +33,7 @@ def calibrate(outcomes: list[Outcome], classes: list[str]) -> dict[str, Any]:
     scores = probability(np.array([weigh(each, fusion[rule]) for rule, each in terms]))
     stream_scores = probability(weigh(by_stream, fusion["streams"]))
     present = np.concatenate([np.broadcast_to(each.targets[:1], each.targets[1:].shape) for each in outcomes]) != 0
+    label_thresholds = _thresholds(stream_scores, stream_truth)
     precisions = {
         "mixture_map": _precisions(alone[..., 0], truth),
         "stream_map": _precisions(stream_scores, stream_truth),
@@ -42,11 +43,22 @@ def calibrate(outcomes: list[Outcome], classes: list[str]) -> dict[str, Any]:
         "classes": classes,
         "fusion": fusion,
         "class_thresholds": _thresholds(scores, truth),
-        "label_thresholds": _thresholds(stream_scores, stream_truth),
+        "label_thresholds": label_thresholds,
         "balanced_thresholds": list(map(_balanced, stream_scores.T, stream_truth.T, present.T)),
+        "confusion": _confusion(stream_scores, stream_truth, label_thresholds),
         "scores": {name: round(float(np.nanmean(values)), 4) for name, values in precisions.items()}
         | {"ap": dict(zip(classes, np.nan_to_num(precisions["map"]).round(2).tolist(), strict=True))},
     }
+
+
+def _confusion(scores: Array, truth: Array, thresholds: list[float]) -> list[list[int]]:
+    """Blocks by a stream's true class and its label. The last row and column are for none."""
+    classes, single = len(thresholds), truth.sum(axis=1) <= 1
+    true, said = (
+        np.c_[each, np.full(len(each), 1e-9)].argmax(axis=1) for each in (truth, scores * (scores >= thresholds))
+    )
+    counts = np.bincount((true * (classes + 1) + said)[single], minlength=(classes + 1) ** 2)
+    return counts.reshape(classes + 1, -1).tolist()
 
 
 def _by_class(scores: Array, truth: Array) -> list[tuple[Array, Array]]:

@@ -137,3 +137,13 @@ def test_an_engine_stays_a_source_while_the_head_turns():
         simulation(20, {"sound": "engine", "azimuth": 70, "pause": 0}, room={"t60": 0.3}), strategy="random"
     )
     assert np.mean([scene.count == 1 for scene in scenes]) > 0.9
+
+
+def test_two_talkers_in_two_places_are_two_but_one_is_not_reported_twice():
+    twins = render(5, TALKER, TALKER | {"azimuth": -30, "schedule": [[0.7, 5]]}, room={"t60": 0.3})
+    neighbours = render(5, TALKER, {"sound": "engine", "azimuth": 15, "snr_db": -5, "pause": 0}, room={"t60": 0.3})
+    for ears, expected in ((twins, 2), (neighbours, 1)):
+        scenes = [scene for scene in hear(ears)[2:] if scene.count == 2]
+        assert (
+            np.median([[each.label for each in active(scene)].count("female_speech") for scene in scenes]) == expected
+        )

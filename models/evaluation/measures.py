@@ -72,6 +72,8 @@ MEASURES: dict[str, Measure] = {
     "worst_count_bias_40db": _worst_scene(_count_bias("true_at_40_db")),
     "azimuth_error": _ratio("azimuth_error", "paired"),
     "f10": lambda scenes: 2 * (summed := total(scenes))["within_10"] / max(1, summed["true"] + summed["said"]),
+    "reversals": _ratio("reversed", "sided"),
+    "expected_reversals": _ratio("doubt", "sided"),
     "ghosts": _ratio("ghost_blocks", "blocks"),
     "id_switches": lambda scenes: 60 * _ratio("id_switches", "source_seconds")(scenes),
     "localized_f20": lambda scenes: 2 * _class_mean("seld_hits", "seld_all")(scenes),

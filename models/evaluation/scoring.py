@@ -54,6 +54,18 @@ def score_directions(heard: Heard) -> Tally:
     return tally
 
 
+def score_doubt(heard: Heard) -> Tally:
+    """Front-back reversals of the sources away from the ears, beside what `mirror_probability` expects."""
+    tally: Tally = Counter()
+    for truth, scene in heard:
+        for said in (source for source in scene.sources if source.active):
+            near = [true for true in _active(truth) if _lateral_distance(true, said) <= 10]
+            if len(near) == 1 and abs(fold(near[0].azimuth)) <= 60:
+                tally.update(sided=1, reversed=separation(near[0].azimuth, said.azimuth) > 30)
+                tally["doubt"] += said.mirror_probability  # type: ignore[assignment]
+    return tally
+
+
 def score_identities(heard: Heard) -> Tally:
     """As in CLEAR MOT: a source keeps its track while that stays near, and a new one is a switch."""
     tally: Tally = Counter(source_seconds=len(heard) * len(heard[0][0]) * BLOCK_SECONDS)  # type: ignore[call-overload]

@@ -55,6 +55,7 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
 
     tally: scoring.Tally = Counter()
     tally.update(scoring.score_directions(heard))
+    tally.update(scoring.score_doubt(heard))
     tally.update(scoring.score_identities(heard))
     tally.update(scoring.score_localized(heard, classes))
     tally.update(scoring.score_streams(heard, classes, says, all_sound=study.scenes == "grid"))
