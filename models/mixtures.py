@@ -32,6 +32,11 @@ class MixtureSettings(Settings):
     talkers_only: float = 0.0
     level_spreads_db: list[float] = [2, 5, 10]  # noqa: RUF012
     """A scene takes one of these; its sources' levels are uniform within plus and minus that."""
+    free_field: float = 0.12
+    measured_rooms: float = 0.14
+    """The rest of the scenes are in shoeboxes."""
+    distances: tuple[float, float] = (0.7, 3.2)
+    """Metres, in a shoebox."""
     turning: float = 0.4
     moving: float = 0.12
     """The share of sources that move."""
@@ -72,7 +77,7 @@ def draw_mixture(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> Mixture
     yaw = _draw_yaw(hops, rng) if turning else np.zeros(hops + 1)
     sounds = [_scheduled(corpus, label, settings, rng) for label in _draw_labels(corpus, settings, rng)]
     azimuths = _draw_paths(len(sounds), settings, rng)
-    images = _render(corpus, head, [sound.samples for sound in sounds], azimuths, yaw, rng)
+    images = _render(corpus, head, [sound.samples for sound in sounds], azimuths, yaw, settings, rng)
     spread = rng.choice(settings.level_spreads_db)
     for image in images:
         image *= 10 ** (rng.uniform(-spread, spread) / 20) / np.sqrt(sounding_power(image))
@@ -161,17 +166,23 @@ def _draw_shoebox(rng: Rng) -> Shoebox:
     return Shoebox(size, listener, t60, rng.uniform(0, 360), rng.uniform(0, 8), rng.uniform(0.4, 1))
 
 
-def _render(corpus: Corpus, head: Head, sounds: list[Array], azimuths: Array, yaw: Array, rng: Rng) -> Array:
+def _render(
+    corpus: Corpus, head: Head, sounds: list[Array], azimuths: Array, yaw: Array, settings: MixtureSettings, rng: Rng
+) -> Array:
     """Images [sources, 2, samples] in free field, a shoebox, or the reverberation of a measured room."""
     kind, shoebox = rng.random(), _draw_shoebox(rng)
-    measured = corpus.rooms[rng.integers(len(corpus.rooms))] if corpus.rooms and kind > 0.86 else None
+    measured = (
+        corpus.rooms[rng.integers(len(corpus.rooms))] if corpus.rooms and kind > 1 - settings.measured_rooms else None
+    )
     images = np.zeros((len(sounds), 2, (len(yaw) - 1) * HOP), np.float32)
     for image, dry, azimuth in zip(images, sounds, azimuths, strict=True):
-        if kind < 0.12 or measured:
+        if kind < settings.free_field or measured:
             image[:] = FreeField(head).render(dry, azimuth, yaw)
         else:
             diffuse = corpus.white_diffuse_noise(head, rng)
-            image[:] = InShoebox(shoebox, head, rng.uniform(0.7, 3.2), diffuse, rng).render(dry, azimuth, yaw)
+            image[:] = InShoebox(shoebox, head, rng.uniform(*settings.distances), diffuse, rng).render(
+                dry, azimuth, yaw
+            )
         if measured:
             # Most measured rooms have one direction only, so their reflections go behind any direct sound.
             response = measured.impulses[rng.integers(len(measured.impulses)), :: rng.choice([1, -1])]
