@@ -20,6 +20,8 @@ PROBE = 35.0
 WORTH_A_TURN = 1.15
 """The head stays unless another direction scores this much better."""
 RECENT_BLOCKS = 10
+SETTLED = 0.1
+"""A smaller probability of the mirror direction is no reason to turn."""
 
 
 def lateral_spread(azimuths: Array, masses: Array, noses: Array) -> Array:
@@ -95,12 +97,15 @@ class HeadControl(KnowledgeSource):
             return None
         likelier = np.array([track.world_azimuth - base for track in heard])
         doubt = np.array([track.mirror_probability for track in heard])
+        # The mirror moves with the nose, so the least doubt would make every other direction look better.
+        doubt[doubt < SETTLED] = 0
         # A source is a little wide, which is what brings a lone one round to the front.
         azimuths = (np.r_[likelier, mirror(likelier - neck) + neck][:, None] + [-4, 4]).ravel()
         masses = np.r_[1 - doubt, doubt].repeat(2) / (2 * len(heard))
         noses = np.r_[neck, np.linspace(-limit, limit, 2 * int(limit / 5) + 1)]
         frontness = np.cos(np.radians(azimuths - noses[:, None])) @ masses
-        scores = lateral_spread(azimuths, masses, noses) * (1 + 0.05 * frontness - 0.0003 * np.abs(noses - neck))
+        frontness *= 0.4 if len(heard) == 1 else 0.05  # the robot does not turn its back on a lone source
+        scores = lateral_spread(azimuths, masses, noses) * (1 + frontness - 0.0003 * np.abs(noses - neck))
         if any(track.active and track.turned < PROBE * 0.7 for track in heard):
             far_enough = separation(noses, neck) >= min(PROBE, limit)
             return float(noses[np.where(far_enough, scores, -1).argmax()])

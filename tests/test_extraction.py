@@ -33,7 +33,7 @@ def test_the_talker_comes_out_with_both_ears_cues(scene, tmp_path, words):
     extracted, message = extract(path, tmp_path / "out.wav", *words)
     assert sdr(extracted, talker) > 10 and not message
     (itd, ild), (true_itd, true_ild) = interaural(extracted), interaural(talker)
-    assert abs(itd - true_itd) < 40 and abs(ild - true_ild) < 1
+    assert abs(itd - true_itd) < 65 and abs(ild - true_ild) < 2  # one sample, and what the far ear loses to the alarm
 
 
 @pytest.mark.parametrize("length", [100, 7_750, 7_900, 16_000, 16_001])

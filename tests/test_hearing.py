@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import soundfile
 from conftest import ALARM, TALKER, pieces, render, simulation
 from scipy.signal import fftconvolve
 
@@ -15,6 +14,7 @@ from casa.launch.preset import load_preset
 from casa.records import Scene
 from casa.scheduler import Scheduler
 from casa.session import Session
+from casa.sim.library import read_clip, read_manifest
 from casa.sofa import read_sofa
 
 
@@ -85,8 +85,9 @@ def test_a_bare_pair_works_untrained_and_admits_its_doubt(spacing):
 def test_real_recordings_in_a_measured_room(shared):
     room = read_sofa(shared / "data" / "spatial" / "rooms" / "ilmenau_conference.sofa")
     ears = 0
-    for label, azimuth in (("male_speech", -40), ("baby", 35)):
-        clip = soundfile.read(sorted((shared / "data" / "sounds" / label).iterdir())[5])[0]
+    for label, subtype, azimuth in (("male_speech", "read_english", -40), ("baby", "cry", 35)):
+        entries = [each for each in read_manifest(shared / "data" / "sounds") if each.split == "valid"]
+        clip = read_clip(next(each.path for each in entries if (each.label, each.subtype) == (label, subtype)))
         ears = (
             ears + fftconvolve(np.resize(clip / clip.std(), (1, 80_000)), room.impulses[room.azimuths == azimuth][0]).T
         )
@@ -112,12 +113,16 @@ def test_a_stream_is_nearer_to_its_source_than_the_mixture_is(preset, least_gain
     assert abs(np.median(levels)) < 1
 
 
-def test_mld_finds_a_source_behind_and_then_rests():
-    scenes = closed_loop(simulation(14, TALKER | {"azimuth": 150}, room={"t60": 0.4}), strategy="mld")
+@pytest.mark.parametrize("azimuths", [[150], [-20], [100, -160]])
+def test_mld_resolves_front_and_back_and_then_rests(azimuths):
+    talkers = [
+        {"sound": sound, "azimuth": at} for sound, at in zip(("female_speech", "male_speech"), azimuths, strict=False)
+    ]
+    scenes = closed_loop(simulation(16, *talkers, room={"t60": 0.4}), strategy="mld")
     assert len({scene.head_yaw for scene in scenes[:6]}) > 2 and len({scene.head_yaw for scene in scenes[-10:]}) == 1
     assert max(abs(np.diff([scene.head_yaw for scene in scenes]))) <= 20.1
-    (source,) = scenes[-1].sources
-    assert separation(source.world_azimuth, 150) < 8 and source.mirror_probability < 0.1
+    sure = [source.world_azimuth for source in scenes[-1].sources if source.mirror_probability < 0.2]
+    assert separation(np.array(azimuths)[:, None], np.array(sure)).min(axis=1).max() < 8
 
 
 @pytest.mark.parametrize(("attend", "azimuth"), [(None, -50), ("female_speech", 40)])

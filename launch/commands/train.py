@@ -1,5 +1,6 @@
 """`casa train`."""
 
+import math
 import sys
 from pathlib import Path
 
@@ -21,7 +22,11 @@ def train(name: str, sounds: Path, spatial: Path | None, out: Path, steps: int |
         task = bar.add_task("preparing", total=recipe.steps)
 
         def report(progress: training.Progress) -> None:
-            bar.update(task, completed=progress.step, description=f"loss {progress.loss:.3f}")
+            bar.update(
+                task,
+                completed=progress.step,
+                description="" if math.isnan(progress.loss) else f"loss {progress.loss:.3f}",
+            )
             if progress.scores:
                 print(f"step {progress.step}: {progress.scores}", flush=True)
 
