@@ -12,8 +12,8 @@ from casa.knowledge import KnowledgeSource, Setup
 
 TURNING = 5.0
 """Degrees in a block from which the localizer can tell a source from noise that turns with the head."""
-RISE = 1.05
-"""How much the estimate may grow in a turning block."""
+HEADROOM = 2.0
+"""How far an estimate may lie above all the power of a block."""
 
 
 def steady_power(power: Array) -> Array:
@@ -30,23 +30,29 @@ class OwnNoiseSource(KnowledgeSource):
 
     def __init__(self, setup: Setup, options: Any = None) -> None:
         super().__init__(setup, options)
-        self._power = setup.own_noise
+        self._at_rest: Array | None = None
+        self._in_motion: Array | None = None
+        """With the neck's motor."""
         self._turning_blocks = 0
 
     def run(self, board: View) -> Iterator[OwnNoise]:
         block, spectra, masks = board.earlier(Block), board.earlier(Spectra), board.earlier(Masks)
-        if self.setup.own_noise is None and block and spectra and masks:
+        if block and spectra and masks:
             self._learn(block, spectra, masks)
-        if self._power is not None:
-            yield OwnNoise(self._power)
+        learned = self._in_motion if np.ptp(board.block.yaw) >= 1 else self._at_rest
+        if known := [each for each in (self.setup.own_noise, learned) if each is not None]:
+            yield OwnNoise(np.maximum.reduce(known))
 
     def _learn(self, block: Block, spectra: Spectra, masks: Masks) -> None:
-        turning = abs(block.yaw[-1] - block.yaw[0]) >= TURNING
-        self._turning_blocks = self._turning_blocks + 1 if turning else 0
-        if self._turning_blocks >= 2:
+        turn = abs(block.yaw[-1] - block.yaw[0])
+        self._turning_blocks = self._turning_blocks + 1 if turn >= TURNING else 0
+        if self._turning_blocks >= 2 and (self._in_motion is None or not len(masks.ids)):
+            # A pause shows the noise whole. Beside a source, some of it hides in that source's mask.
             unexplained = steady_power(spectra.power * masks.rest.mean(axis=0))
-            ceiling = np.inf if self._power is None else np.maximum(self._power * RISE, 0.1 * unexplained)
-            self._power = np.minimum(unexplained, ceiling).astype(np.float32)
-        elif self._power is not None:
-            # The motor has stopped, or the fan: the estimate may not stay above all that there is.
-            self._power = np.minimum(self._power, 1.5 * spectra.power.mean(axis=0))
+            before = unexplained if self._in_motion is None else self._in_motion
+            self._at_rest = self._in_motion = np.maximum(before, (before + unexplained) / 2)
+        if self._at_rest is not None and self._in_motion is not None:
+            ceiling = HEADROOM * spectra.power.mean(axis=0)
+            self._at_rest = np.minimum(self._at_rest, ceiling)
+            if turn >= 3 * TURNING:
+                self._in_motion = np.minimum(self._in_motion, ceiling)

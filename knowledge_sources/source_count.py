@@ -6,7 +6,7 @@ import numpy as np
 
 from casa.blackboard import View
 from casa.conventions import MAX_SOURCES, fold
-from casa.hypotheses import DirectionEvidence, SourceCount, Tracks
+from casa.hypotheses import DirectionEvidence, OwnNoise, SourceCount, Spectra, Tracks
 from casa.knowledge import KnowledgeSource
 
 EXPECTED = 2.0
@@ -14,17 +14,24 @@ EXPECTED = 2.0
 ANOTHER = 1.2
 """The odds given to each further source. Hidden sources make the likeliest count fall short of the mean."""
 RECENT_BLOCKS = 2
+STANDS_OUT, LEAST_UNITS = 8.0, 0.01
+"""Without this share of the units so far above the robot's own noise, a block holds nothing else."""
 
 
 class SourceCounter(KnowledgeSource):
     """Averages the localizer's own count with the count of its peaks, each real with its mass."""
 
     needs = (DirectionEvidence,)
+    wants = (Spectra, OwnNoise)
     feedback = (Tracks,)
     gives = (SourceCount,)
 
     def run(self, board: View) -> Iterator[SourceCount]:
         evidence, before, yaw = board[DirectionEvidence], board.earlier(Tracks), board.block.head_yaw
+        spectra, own_noise = board.get(Spectra), board.get(OwnNoise)
+        if spectra and own_noise and (spectra.power > STANDS_OUT * own_noise.power).mean() < LEAST_UNITS:
+            yield SourceCount(np.eye(MAX_SOURCES + 1)[0])
+            return
         tracks = before.tracks if before else ()
         expected = [
             fold(each.world_azimuth - yaw)

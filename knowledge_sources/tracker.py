@@ -92,7 +92,7 @@ class _Belief:
         if _in_front(self.rival - yaw) == _in_front(self.azimuth - yaw):
             self.turning_odds = _bounded(self.turning_odds + shown, MAX_ODDS)
         elif separation(yaw, self.yaw) >= TURNING:
-            self.turning_odds = _bounded(0.35 * self.odds + 0.5 * shown + opinion, MAX_ODDS)
+            self.turning_odds = _bounded(0.35 * self.odds + shown + opinion, MAX_ODDS)
             self.spectral_odds = 0.0
         else:
             self.spectral_odds += 0.5 * min(peak.mass, 1) * (opinion - self.spectral_odds)

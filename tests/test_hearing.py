@@ -131,10 +131,11 @@ def test_face_turns_to_the_loudest_source_or_to_a_class(attend, azimuth):
     assert scenes[-1].head_yaw == pytest.approx(azimuth, abs=10)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_robots_fan_is_no_source_once_the_head_has_turned(seed):
+@pytest.mark.parametrize("strategy", ["mld", "random"])
+@pytest.mark.parametrize("seed", range(4))
+def test_the_robots_fan_and_motor_are_no_source_once_the_head_has_turned(seed, strategy):
     world = simulation(20, TALKER | {"schedule": [[0, 5]]}, robot={"fan_db": -45, "motor_db": -45}, seed=seed)
-    assert sum(scene.count for scene in closed_loop(world, strategy="mld")[12:]) <= 1
+    assert sum(scene.count for scene in closed_loop(world, strategy=strategy)[12:]) <= 1
 
 
 def test_an_engine_stays_a_source_while_the_head_turns():
