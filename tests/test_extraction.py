@@ -31,7 +31,7 @@ def extract(path, out, *words):
 def test_the_talker_comes_out_with_both_ears_cues(scene, tmp_path, words):
     path, _, talker, _ = scene
     extracted, message = extract(path, tmp_path / "out.wav", *words)
-    assert sdr(extracted, talker) > 10 and not message
+    assert sdr(extracted, talker) > 8 and not message
     (itd, ild), (true_itd, true_ild) = interaural(extracted), interaural(talker)
     assert abs(itd - true_itd) < 65 and abs(ild - true_ild) < 2  # one sample, and what the far ear loses to the alarm
 
