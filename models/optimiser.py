@@ -1,4 +1,4 @@
-"""Muon for the weight matrices and AdamW for the rest: it halves the steps that a small network needs."""
+"""Muon for the weight matrices and AdamW for the rest."""
 
 from typing import Any
 

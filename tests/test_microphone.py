@@ -93,6 +93,19 @@ def test_a_scene_is_heard_and_a_lost_server_is_waited_for(server, spawn, tmp_pat
     assert [scene.block for scene in replay(tmp_path / "run")] == logged != list(range(len(logged)))
 
 
+def test_play_sounds_the_ears(server, spawn, tmp_path):
+    environment, start_server = server
+    start_server()
+    with (tmp_path / "heard.raw").open("wb") as file:
+        words = ("parec", "-d", "ears.monitor", "--format=float32le", "--rate=16000", "--latency-msec=50")
+        spawn(*words, env=environment, stdout=file)
+        casa("sim", "conversation", "--play", "--strategy", "still", "--duration", 4, "--json", env=environment)
+    heard = np.fromfile(tmp_path / "heard.raw", "<f4")
+    with Listener() as listener:
+        listener.push(heard[: len(heard) // 2 * 2].reshape(-1, 2))
+    assert {(event.label, round(fold(event.world_azimuth) / 35)) for event in listener.events} == {("female_speech", 1)}
+
+
 def test_without_portaudio_the_message_says_how_to_get_it(tmp_path):
     (tmp_path / "sounddevice.py").write_text("raise OSError('PortAudio library not found')")
     for command in ("devices", "listen"):
