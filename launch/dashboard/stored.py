@@ -51,7 +51,7 @@ class _Index:
     """Where each block's record lies in a log, so that seeking is quick in a session of any length."""
 
     def __init__(self, session: StoredSession, name: str, kind: type[Scene] | type[Truth]) -> None:
-        self._session, self._name, self._kind = session, name, kind
+        self._session, self._name = session, name
         self.blocks, self._offsets = array("q"), array("q")
         for offset, record in session.located_records(name):
             if isinstance(record, kind):
