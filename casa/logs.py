@@ -59,11 +59,6 @@ def describe(setup: Setup, **more: Any) -> Description:
     )
 
 
-def require_unused(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise CasaError(f"{folder}: exists already, and is never overwritten; choose another name")
-
-
 class SessionWriter(Sink):
     def __init__(self, folder: Path, description: Description, head: Head, keep_audio: bool) -> None:
         folder.mkdir(parents=True, exist_ok=True)

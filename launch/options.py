@@ -7,13 +7,13 @@ from typing import Any
 from casa.arrays import ArrayWriter
 from casa.audio.streams import StreamWriter
 from casa.calibration import read_profile
-from casa.errors import CasaError
+from casa.errors import CasaError, require_unused
 from casa.heads import bare_pair, load_head
 from casa.hypotheses import Hypothesis
 from casa.knowledge import Setup
 from casa.knowledge_sources.detectors import Detector
 from casa.launch.preset import Preset, load_preset
-from casa.logs import SessionWriter, describe, require_unused
+from casa.logs import SessionWriter, describe
 from casa.scheduler import Scheduler
 from casa.session import Session, Sink
 

@@ -8,7 +8,7 @@ import numpy as np
 from casa.audio.live import live_arrivals
 from casa.calibration import write_profile
 from casa.conventions import BLOCK_SECONDS, Array, decibels, fold
-from casa.errors import CasaError
+from casa.errors import CasaError, require_absent
 from casa.hypotheses import DirectionEvidence, Spectra
 from casa.knowledge import Setup
 from casa.knowledge_sources.channel_check import channel_fault
@@ -24,8 +24,7 @@ CLEARLY_TO_A_SIDE = 25.0
 
 def calibrate(source: LiveInput, options: Options, out: Path, seconds: float) -> None:
     """Listens twice: to the robot alone, then to someone on its left."""
-    if out.exists():
-        raise CasaError(f"{out}: exists already, and is never overwritten; choose another name")
+    require_absent(out)
     runner, count = Runner(Outputs()), round(seconds / BLOCK_SECONDS)
     scheduler = Scheduler(load_preset("where").build(options.setup(Setup(trust_channels=True))))
     with source.open(runner.stop) as (_, chunks):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from casa.config import check, read_toml
 from casa.conventions import BLOCK_SECONDS, fold, wrap
-from casa.errors import CasaError, tell
+from casa.errors import CasaError, require_absent, tell
 from casa.knowledge import Setup
 from casa.knowledge_sources.events import EventFinder
 from casa.logs import StoredSession
@@ -21,8 +21,7 @@ def export(folder: Path, kind: str, out: Path, class_map: Path | None) -> None:
     if kind not in FORMATS:
         raise CasaError(f"--format must be one of {', '.join(FORMATS)}")
     session = StoredSession(folder)
-    if out.exists():
-        raise CasaError(f"{out}: exists already, and is never overwritten; choose another name")
+    require_absent(out)
     if kind == "rosbag":
         from casa.launch.rosbag import write_bag
 

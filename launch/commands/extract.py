@@ -9,12 +9,11 @@ import numpy as np
 
 from casa.audio.streams import WavWriter, file_name
 from casa.conventions import BLOCK, HOP, Array, decibels
-from casa.errors import CasaError, tell
+from casa.errors import CasaError, require_absent, require_unused, tell
 from casa.hypotheses import Block, Extracted
 from casa.launch.options import Options, class_name
 from casa.launch.recordings import Recording
 from casa.launch.running import Outputs, Runner
-from casa.logs import require_unused
 from casa.records import Event, Notice, Scene
 from casa.session import Arrival, Sink, Step
 
@@ -68,11 +67,8 @@ def extract_sound(
 ) -> None:
     if [label is not None, azimuth is not None, everything].count(True) != 1:
         raise CasaError("give one of --label, --azimuth and --all")
-    if everything:
-        require_unused(out)
-    elif out.exists():
-        raise CasaError(f"{out}: exists already, and is never overwritten; choose another name")
-    elif out.suffix.lower() != ".wav":
+    (require_unused if everything else require_absent)(out)
+    if not everything and out.suffix.lower() != ".wav":
         raise CasaError(f"{out}: the output is a WAV file, so its name must end in .wav")
     runner, recording = Runner(Outputs(quiet=True)), Recording(path, options)
     labels = _classes_in(recording, runner) if everything else [class_name(label)] if label is not None else []

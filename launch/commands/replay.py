@@ -3,11 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
-from casa.errors import CasaError, tell
+from casa.errors import CasaError, require_unused, tell
 from casa.launch.options import Options
 from casa.launch.recordings import Recording, find_inputs
 from casa.launch.running import Outputs, Runner
-from casa.logs import require_unused
 
 
 def replay(paths: list[Path], options: Options, outputs: Outputs) -> None:
