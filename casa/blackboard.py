@@ -26,6 +26,9 @@ class Page:
         self.posted.append(hypothesis)
         self._latest[type(hypothesis)] = hypothesis
 
+    def has(self, kinds: Iterable[type]) -> bool:
+        return all(map(self._latest.__contains__, kinds))
+
     def get(self, kind: type[T]) -> T | None:
         return self._latest.get(kind)
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from casa.errors import CasaError
 
 MAX_TOML_BYTES = 1_000_000
+MAX_DEPTH = 10
 
 
 class Settings(BaseModel):
@@ -66,3 +67,26 @@ def find_toml(name: str | Path, built_in: Path, kind: str) -> Path:
         if path.is_file():
             return path
     raise CasaError(f"no {kind} '{name}': give a TOML file or one of {', '.join(built_in_names(built_in))}")
+
+
+def find_extended(name: object, child: Path, built_in: Path, kind: str, depth: int) -> Path:
+    """The file that `child` extends: one beside it, or else a built-in one."""
+    if depth > MAX_DEPTH:
+        raise CasaError(f"{child}: extends: the files extend each other in a circle")
+    beside = child.parent / str(name)
+    return find_toml(beside if beside.is_file() else str(name), built_in, kind)
+
+
+def extended(values: dict[str, Any], path: Path, built_in: Path, kind: str, depth: int = 0) -> dict[str, Any]:
+    """The values of the file `path`, laid table by table over those of the file that their `extends` names."""
+    if "extends" not in values:
+        return values
+    parent = find_extended(values["extends"], path, built_in, kind, depth)
+    own = {key: value for key, value in values.items() if key != "extends"}
+    return _merged(extended(read_toml(parent), parent, built_in, kind, depth + 1), own)
+
+
+def _merged(below: Any, above: Any) -> Any:
+    if not (isinstance(below, dict) and isinstance(above, dict)):
+        return above
+    return below | {key: _merged(below.get(key), value) for key, value in above.items()}

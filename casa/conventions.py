@@ -41,6 +41,11 @@ def fold(azimuth: Any) -> Any:
     return 90 - separation(azimuth, 90)
 
 
+def class_name(typed: str) -> str:
+    """`Female speech` is `female_speech`."""
+    return "_".join(typed.lower().split())
+
+
 def decibels(power: Any) -> Any:
     """10 log10, with digital silence at -200 dB."""
     return 10 * np.log10(power + 1e-20)

@@ -1,6 +1,8 @@
 """The one exception that users are meant to see, and the way they are told."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -12,6 +14,19 @@ def tell(message: object) -> None:
     """One line on standard error."""
     line = " ".join(str(message).split())
     print("casa:", "".join(each if each.isprintable() else "?" for each in line), file=sys.stderr, flush=True)
+
+
+def describe_failure(error: CasaError | OSError) -> str:
+    return f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+
+
+@contextmanager
+def needing_extra(purpose: str, extra: str) -> Iterator[None]:
+    """Around the import of an optional dependency."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise CasaError(f"{purpose} needs {error.name}: install the extra with `pip install '.[{extra}]'`") from error
 
 
 def require_absent(path: Path) -> None:

@@ -31,6 +31,12 @@ class Head:
         """[360, 2, 257] complex64 transfer functions."""
         return np.fft.rfft(self.impulses, FFT_SIZE)
 
+    @property
+    def casts_a_shadow(self) -> bool:
+        """False for two bare microphones."""
+        near, far = (self.impulses[90] ** 2).sum(axis=1)
+        return bool(near > 1.1 * far)
+
 
 def degree_index(azimuth: Array | float) -> Array:
     """The row of a head's tables that is nearest to each azimuth."""

@@ -19,7 +19,7 @@ class Hypothesis:
     def __post_init__(self) -> None:
         for value in vars(self).values():
             if isinstance(value, np.ndarray):
-                value.flags.writeable = False
+                value.setflags(write=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +83,13 @@ class Cues(Hypothesis):
 
 
 @dataclass(frozen=True, eq=False)
+class Levelled(Hypothesis):
+    name = "levelled"
+    samples: Array
+    """[2, BLOCK], after level control."""
+
+
+@dataclass(frozen=True, eq=False)
 class HairCells(Hypothesis):
     name = "hair_cells"
     signal: Array
@@ -100,6 +107,31 @@ class Ratemap(Hypothesis):
 
 
 @dataclass(frozen=True, eq=False)
+class Onsets(Hypothesis):
+    name = "onsets"
+    ragged = True
+    strength: Array
+    """[frames, bands, 2] dB, on the ratemap's frames."""
+
+
+@dataclass(frozen=True, eq=False)
+class SpectralFeatures(Hypothesis):
+    name = "spectral_features"
+    ragged = True
+    values: Array
+    """[frames, 14, 2], on the ratemap's frames: centroid, crest, spread, entropy, brightness, high-frequency
+    content, decrease, flatness, flux, kurtosis, skewness, irregularity, roll-off and variation."""
+
+
+@dataclass(frozen=True, eq=False)
+class Modulation(Hypothesis):
+    name = "ams"
+    ragged = True
+    amplitude: Array
+    """[frames, 16 bands, 8 filters from 2 to 256 Hz, 2]; 128 ms frames every 32 ms."""
+
+
+@dataclass(frozen=True, eq=False)
 class BinauralCues(Hypothesis):
     """On the ratemap's frames. A source on the left has a negative `itd` and `ild`."""
 
@@ -112,6 +144,13 @@ class BinauralCues(Hypothesis):
     ild: Array
     """[frames, bands] dB."""
     coherence: Array
+
+
+@dataclass(frozen=True, eq=False)
+class AzimuthDistribution(Hypothesis):
+    name = "distribution"
+    probabilities: Array
+    """[72], over `conventions.AZIMUTHS`, from this block alone."""
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,9 @@ def _session(content: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
-    return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    # On tensors this small, these fusions cost more than they save.
+    slower = ["MatMulAddFusion", "SkipLayerNormFusion"]
+    return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"], disabled_optimizers=slower)
 
 
 class Model:

@@ -81,7 +81,7 @@ class Scheduler:
     @staticmethod
     def _run(entry: _Entry, page: Page) -> None:
         source = entry.source
-        if page.block.start - entry.last_run < source.interval or None in map(page.get, source.needs):
+        if page.block.start - entry.last_run < source.interval or not page.has(source.needs):
             return
         if entry.stale:
             source.restart()
@@ -89,8 +89,9 @@ class Scheduler:
         if source.ready(entry.view):
             entry.last_run = page.block.start
             hypotheses = list(source.run(entry.view))
-            if undeclared := [type(each).__name__ for each in hypotheses if type(each) not in source.gives]:
-                raise TypeError(f"gives {undeclared[0]} without declaring it")
+            for hypothesis in hypotheses:
+                if type(hypothesis) not in source.gives:
+                    raise TypeError(f"gives {type(hypothesis).__name__} without declaring it")
             for hypothesis in hypotheses:
                 page.post(hypothesis)
 

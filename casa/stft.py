@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.fft
 
+from casa.compiled import compiled
 from casa.conventions import FFT_SIZE, HOP, Array
 
 BINS = FFT_SIZE // 2 + 1
@@ -10,6 +11,20 @@ WINDOW = np.sin(np.pi * (np.arange(2 * HOP) + 0.5) / (2 * HOP)).astype(np.float3
 MEAN_SQUARE_PER_POWER = 2 / (FFT_SIZE * HOP)
 """Turns a frame's squared magnitudes, summed over bins, into the signal's mean square."""
 _MEAN_WEIGHTS = WINDOW**2 / (WINDOW**2).sum()
+
+
+@compiled
+def _windowed(signals: Array, count: int) -> Array:
+    """[signals, count, FFT_SIZE]: the frames without their mean, windowed and padded."""
+    frames = np.zeros((len(signals), count, FFT_SIZE), np.float32)
+    for row in range(len(signals)):
+        for frame in range(count):
+            samples, out, mean = signals[row, frame * HOP :], frames[row, frame], np.float32(0)
+            for index in range(2 * HOP):
+                mean += _MEAN_WEIGHTS[index] * samples[index]
+            for index in range(2 * HOP):
+                out[index] = (samples[index] - mean) * WINDOW[index]
+    return frames
 
 
 class Stft:
@@ -22,14 +37,11 @@ class Stft:
         """[..., n] float32 samples to [..., frames, BINS] complex64; an unfinished hop is kept."""
         if self._pending is None:
             self._pending = np.repeat(samples[..., :1], HOP, axis=-1)
-        joined = np.concatenate([self._pending, samples], axis=-1)
+        joined = np.concatenate([self._pending, samples], axis=-1, dtype=np.float32)
         count = joined.shape[-1] // HOP - 1
         self._pending = joined[..., count * HOP :]
-        hops = joined[..., : (count + 1) * HOP].reshape(*joined.shape[:-1], count + 1, HOP)
-        frames = np.concatenate([hops[..., :-1, :], hops[..., 1:, :]], axis=-1)
-        frames -= (frames @ _MEAN_WEIGHTS)[..., None]
-        frames *= WINDOW
-        return scipy.fft.rfft(frames, FFT_SIZE)
+        frames = _windowed(np.ascontiguousarray(joined).reshape(-1, joined.shape[-1]), count)
+        return scipy.fft.rfft(frames).reshape(*joined.shape[:-1], count, BINS)
 
 
 class InverseStft:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from casa.blackboard import View
+from casa.compiled import compiled
 from casa.conventions import FRAMES, Array
 from casa.errors import CasaError
 from casa.hypotheses import Calibration, Cues, Masks, MixtureScores, Spectra, StreamScores, Tracks
@@ -17,22 +18,37 @@ from casa.knowledge_sources.learned import LearnedSource, StatesById
 NO_MASK = np.ones((1, FRAMES, BANDS), np.float32)
 
 
+@compiled
+def _over_mean(power: Array) -> Array:
+    return power * np.float32(1 / (power.mean() + 1e4 * SILENCE))
+
+
 def relative_power(spectra: Spectra) -> Array:
     """[1, FRAMES, BANDS] with a mean of 1, so that the recording's level has no say; 0 in silence."""
-    return spectra.power[None] / np.float32(spectra.power.mean() + 1e4 * SILENCE)
+    return _over_mean(spectra.power)[None]
+
+
+@compiled
+def _of_both_ears(masks: Array, rows: Array, covariance: Array) -> Array:
+    out = np.empty((len(rows), FRAMES, BANDS), np.float32)
+    for index, row in enumerate(rows):
+        for frame in range(FRAMES):
+            for band in range(BANDS):
+                left, right = covariance[frame, 0, band], covariance[frame, 1, band] + np.float32(SILENCE)
+                weighted = masks[row, 0, frame, band] * left + masks[row, 1, frame, band] * right
+                out[index, frame, band] = weighted / (left + right)
+    return out
 
 
 def active_masks(masks: Masks, tracks: Tracks, spectra: Spectra) -> tuple[list[int], Array]:
     """The active sources' ids and masks [streams, FRAMES, BANDS], each ear weighted by its power."""
     active = {track.id for track in tracks.tracks if track.active}
-    rows = [row for row, each in enumerate(masks.ids.tolist()) if each in active]
-    left, right = masks.masks[rows].swapaxes(0, 1)
-    return masks.ids[rows].tolist(), right + (left - right) * (spectra.covariance[:, 0] / (spectra.power + SILENCE))
+    rows = {each: row for row, each in enumerate(masks.ids.tolist()) if each in active}
+    return list(rows), _of_both_ears(masks.masks, np.array(list(rows.values()), int), spectra.covariance)
 
 
 class Detector(LearnedSource):
-    kind = "detector"
-    inputs = ("power", "masks", "rise", "state")
+    """A stage whose model file names its classes and their thresholds."""
 
     def __init__(self, setup: Setup, options: Any) -> None:
         super().__init__(setup, options)
@@ -47,11 +63,16 @@ class Detector(LearnedSource):
         except KeyError as error:
             raise CasaError(f"{options.model}: its metadata lacks {error}") from error
 
+
+class NetworkDetector(Detector):
+    kind = "detector"
+    inputs = ("power", "masks", "rise", "state")
+
     def _detect(self, board: View, masks: Array, state: Array) -> list[Array]:
         return self.model.run(power=relative_power(board[Spectra]), masks=masks, rise=board[Cues].rise, state=state)
 
 
-class MixtureDetector(Detector):
+class MixtureDetector(NetworkDetector):
     needs = (Spectra, Cues)
     gives = (MixtureScores,)
 
@@ -63,7 +84,7 @@ class MixtureDetector(Detector):
         yield MixtureScores(logits[0], self.calibration)
 
 
-class StreamDetector(Detector):
+class StreamDetector(NetworkDetector):
     needs = (Spectra, Cues, Masks, Tracks)
     gives = (StreamScores,)
     optional = True
@@ -75,6 +96,6 @@ class StreamDetector(Detector):
         ids, masks = active_masks(board[Masks], board[Tracks], board[Spectra])
         logits = np.zeros((0, len(self.calibration.classes)), np.float32)
         if ids:
-            logits, states = self._detect(board, masks, self._states.gather(ids))
-            self._states.store(ids, states, [track.id for track in board[Tracks].tracks])
+            logits, states = self._detect(board, masks, self._states.gather(ids, board[Tracks]))
+            self._states.store(ids, states)
         yield StreamScores(np.array(ids, int), logits, self.calibration)

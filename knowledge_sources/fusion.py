@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from casa.compiled import compiled
 from casa.conventions import Array
 
 FADE = 0.7
@@ -27,7 +28,23 @@ class Terms:
         """Which weights apply to the block's classes, and the terms that they weigh."""
         if not len(stream_logits):
             return "mixture", self.mixture
-        return "classes", np.column_stack([self.mixture, stream_logits.max(axis=0)])
+        return "classes", np.concatenate([self.mixture, stream_logits.max(axis=0)[:, None]], axis=1)
+
+
+@compiled
+def _terms(logits: Array, earlier_means: Array, weights: Array) -> Array:
+    """[1 + streams, classes, 5], of which the mixture's row has the first two."""
+    terms = np.zeros((*logits.shape, 5))
+    for kind in range(logits.shape[1]):
+        strongest = 0.0
+        for row in range(len(logits)):
+            now, own = logits[row, kind], terms[row, kind]
+            own[0], own[1] = now, earlier_means[row, kind] + (now - earlier_means[row, kind]) / weights[row]
+            own[2], own[3], own[4] = terms[0, kind, 0], terms[0, kind, 1], -max(own[0] + own[1], 0) / 2
+            strongest = max(strongest, -own[4]) if row else 0.0
+        for row in range(len(logits)):  # a class that is stronger in another stream may only have leaked into this one
+            terms[row, kind, 4] += strongest
+    return terms
 
 
 class Recollection:
@@ -39,16 +56,11 @@ class Recollection:
     def terms(self, block: int, ids: Sequence[int], logits: Array) -> Terms:
         """`logits` is [1 + streams, classes], the mixture first."""
         self._past = {each: past for each, past in self._past.items() if block - past[0] < _FORGOTTEN_BLOCKS}
-        terms = np.empty((*logits.shape, 5))
-        terms[..., 0] = logits
+        pasts = [self._past.get(each) or (block, 0.0, logits[row]) for row, each in enumerate([MIXTURE, *ids])]
+        weights = [1 + weight * FADE ** (block - then) for then, weight, _ in pasts]
+        terms = _terms(np.asarray(logits, float), np.array([mean for *_, mean in pasts], float), np.array(weights))
         for row, each in enumerate([MIXTURE, *ids]):
-            then, weight, mean = self._past.get(each, (block, 0.0, logits[row]))
-            weight = 1 + weight * FADE ** (block - then)
-            terms[row, :, 1] = mean = mean + (logits[row] - mean) / weight
-            self._past[each] = block, weight, mean
-        # A class that is stronger in another stream may only have leaked into this one.
-        belief = np.maximum(terms[1:, :, 0] + terms[1:, :, 1], 0) / 2
-        terms[1:, :, 2:4], terms[1:, :, 4] = terms[0, :, :2], belief.max(axis=0, initial=0) - belief
+            self._past[each] = block, weights[row], terms[row, :, 1]
         return Terms(terms[0, :, :2], terms[1:])
 
 

@@ -1,14 +1,14 @@
 """Where to turn the head."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from casa.blackboard import View
 from casa.config import Settings
 from casa.conventions import BLOCK_SECONDS, Array, mirror, separation, wrap
-from casa.hypotheses import Track, Tracks
+from casa.hypotheses import Tracks
 from casa.knowledge import KnowledgeSource, Setup
 from casa.records import NeckCommand, Scene
 
@@ -24,17 +24,20 @@ SETTLED = 0.1
 """A smaller probability of the mirror direction is no reason to turn."""
 
 
+def lateral_distance(sines: Array, masses: Array) -> Array:
+    """For each row of [noses, sources] sines: the distances between all pairs, weighted by the lesser mass."""
+    return (np.abs(sines[:, :, None] - sines[:, None]) * np.minimum.outer(masses, masses)).sum(axis=(1, 2)) / 2
+
+
 def lateral_spread(azimuths: Array, masses: Array, noses: Array) -> Array:
     """The maximum-lateral-distance score (Trowitzsch 2019) of each nose direction, for these sources."""
-    relative = azimuths - noses[:, None]
-    sines = np.sin(np.radians(relative))
-    spread = (np.abs(sines[:, :, None] - sines[:, None]) * np.minimum.outer(masses, masses)).sum(axis=(1, 2)) / 2
+    sines = np.sin(np.radians(azimuths - noses[:, None]))
     on_median_plane = np.maximum(0, 1 - np.abs(sines) / np.sin(np.radians(10))) @ masses
-    return spread * (1 - on_median_plane / 2)
+    return lateral_distance(sines, masses) * (1 - on_median_plane / 2)
 
 
 class HeadControl(KnowledgeSource):
-    needs = (Tracks,)
+    needs: ClassVar[tuple[type, ...]] = (Tracks,)
     wants = (Scene,)
     gives = (NeckCommand,)
     priority = -1
@@ -67,8 +70,8 @@ class HeadControl(KnowledgeSource):
             self._goal = 0.8 * (self._goal or 0.0) + 0.2 * self._rng.uniform(-180, 180)
         elif self.options.strategy == "face":
             self._goal = self._face(board.get(Scene), neck, block.base_yaw)
-        elif self._goal is None or abs(self._goal - neck) < 3:
-            self._goal = self._spread(board[Tracks].tracks, neck, block.base_yaw, limit)
+        else:
+            self._goal = self.spreading_goal(board, neck, limit)
         if self._goal is not None:
             self._goal = float(np.clip(self._goal, -limit, limit))
             turn = float(np.clip(self._goal - neck, -speed * BLOCK_SECONDS, speed * BLOCK_SECONDS))
@@ -90,8 +93,11 @@ class HeadControl(KnowledgeSource):
             goal = np.copysign(goal, neck)  # straight behind, either shoulder is as good
         return goal if abs(goal - neck) > 6 else None
 
-    @staticmethod
-    def _spread(tracks: tuple[Track, ...], neck: float, base: float, limit: float) -> float | None:
+    def spreading_goal(self, board: View, neck: float, limit: float) -> float | None:
+        """The neck angle that the strategy `mld` makes for, if any."""
+        if self._goal is not None and abs(self._goal - neck) >= 3:
+            return self._goal
+        tracks, base = board[Tracks].tracks, board.block.base_yaw
         heard = [track for track in tracks if track.silent_blocks <= RECENT_BLOCKS and track.confidence > 0.3]
         if not any(track.active for track in heard):
             return None

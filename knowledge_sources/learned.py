@@ -1,6 +1,5 @@
 """What the stages with an ONNX file share."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -8,15 +7,17 @@ import numpy as np
 
 from casa.config import Settings
 from casa.conventions import Array
+from casa.hypotheses import Tracks
 from casa.inference import Model
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.front_end.cues import FEATURES
 
 
 class LearnedSource(KnowledgeSource):
-    """Loads the preset's model file, which must be of `kind` and take `inputs`."""
+    """Loads the preset's model file, which must be of `kind`, and take these `features` as `inputs`."""
 
     kind: ClassVar[str]
+    features: ClassVar[str] = FEATURES
     inputs: ClassVar[tuple[str, ...]]
 
     class Options(Settings):
@@ -24,7 +25,7 @@ class LearnedSource(KnowledgeSource):
 
     def __init__(self, setup: Setup, options: Any) -> None:
         super().__init__(setup, options)
-        self.model = Model(options.model, self.kind, FEATURES, self.inputs)
+        self.model = Model(options.model, self.kind, self.features, self.inputs)
 
 
 class StatesById:
@@ -32,12 +33,18 @@ class StatesById:
 
     def __init__(self, initial: Array, axis: int) -> None:
         self._initial, self._axis = initial, axis
-        self._states: dict[int, Array] = {}
+        self._ids: list[int] = []
+        self._latest = initial
+        """The states of `_ids`, as the network gave them: most blocks have the same sources as the last."""
+        self._resting: dict[int, Array] = {}
 
-    def gather(self, ids: Sequence[int]) -> Array:
-        return np.concatenate([self._states.get(each, self._initial) for each in ids], self._axis)
+    def gather(self, ids: list[int], tracks: Tracks) -> Array:
+        """The states of `ids`. Those of sources that are no longer among the `tracks` are forgotten."""
+        if ids == self._ids:
+            return self._latest
+        known = self._resting | {each: self._latest.take([row], self._axis) for row, each in enumerate(self._ids)}
+        self._resting = {track.id: known[track.id] for track in tracks.tracks if track.id in known}
+        return np.concatenate([known.get(each, self._initial) for each in ids], self._axis)
 
-    def store(self, ids: Sequence[int], states: Array, alive: Sequence[int]) -> None:
-        """Keep the new states of `ids`, and forget those of sources that are no longer `alive`."""
-        self._states = {each: self._states[each] for each in alive if each in self._states}
-        self._states |= {each: states.take([row], self._axis) for row, each in enumerate(ids)}
+    def store(self, ids: list[int], states: Array) -> None:
+        self._ids, self._latest = ids, states

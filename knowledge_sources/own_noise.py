@@ -9,9 +9,8 @@ from casa.blackboard import View
 from casa.conventions import FRAMES, Array
 from casa.hypotheses import Block, Masks, OwnNoise, Spectra
 from casa.knowledge import KnowledgeSource, Setup
+from casa.knowledge_sources.steering import TURNING
 
-TURNING = 5.0
-"""Degrees in a block from which the localizer can tell a source from noise that turns with the head."""
 HEADROOM = 2.0
 """How far an estimate may lie above all the power of a block."""
 
@@ -39,7 +38,7 @@ class OwnNoiseSource(KnowledgeSource):
         block, spectra, masks = board.earlier(Block), board.earlier(Spectra), board.earlier(Masks)
         if block and spectra and masks:
             self._learn(block, spectra, masks)
-        learned = self._in_motion if np.ptp(board.block.yaw) >= 1 else self._at_rest
+        learned = self._in_motion if self._at_rest is not None and np.ptp(board.block.yaw) >= 1 else self._at_rest
         if known := [each for each in (self.setup.own_noise, learned) if each is not None]:
             yield OwnNoise(np.maximum.reduce(known))
 

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from casa.compiled import compiled
 from casa.conventions import AZIMUTH_STEP, AZIMUTHS, MAX_SOURCES, MIRRORED, Array, fold, mirror
 from casa.hypotheses import Peak
 
@@ -22,16 +23,40 @@ _WINDOWS = np.clip((_REACH - _APART) / AZIMUTH_STEP + 0.9, 0, 1)
 _SEARCH = _WINDOWS * np.exp(-0.5 * (_APART / _REACH) ** 2)
 
 
+@compiled
+def _take_strongest(left_over: Array) -> Array:
+    """Remove the strongest window's mass from [front and back, lateral angles], and return it."""
+    best, highest = 0, -1.0
+    for centre in range(len(_LATERAL)):
+        score = 0.0
+        for angle in range(len(_LATERAL)):
+            score += _SEARCH[centre, angle] * (left_over[0, angle] + left_over[1, angle])
+        if score > highest:
+            best, highest = centre, score
+    taken = left_over * _WINDOWS[best]
+    left_over -= taken
+    return taken
+
+
+@compiled
+def _sides_and_angle(taken: Array) -> tuple[float, float, float]:
+    """The mass in front, that behind, and their lateral angle."""
+    front = back = moment = total = 0.0
+    for angle in range(len(_LATERAL)):
+        weight = (taken[0, angle] + taken[1, angle]) ** 1.5
+        front, back = front + taken[0, angle], back + taken[1, angle]
+        moment, total = moment + weight * _LATERAL[angle], total + weight
+    return front, back, moment / max(total, 1e-30)
+
+
 def find_peaks(mass: Array) -> tuple[Peak, ...]:
     """The peaks of [72] masses, strongest first; each takes its mass away."""
     left_over = mass[_SIDES] * _SHARE
     peaks = []
     for _ in range(MAX_SOURCES):
-        taken = left_over * _WINDOWS[(_SEARCH @ (left_over[0] + left_over[1])).argmax()]
-        front, back = taken.sum(axis=1).tolist()
+        front, back, _ = _sides_and_angle(taken := _take_strongest(left_over))
         if front + back < LEAST_MASS:
             break
-        left_over = left_over - taken
         if front + back < TWO_SOURCES:
             peaks.append(_peak(taken))
         elif min(front, back) > 0.4:
@@ -45,11 +70,8 @@ def find_peaks(mass: Array) -> tuple[Peak, ...]:
 
 def _peak(taken: Array) -> Peak:
     """From the mass [front and back, lateral angles] of one source."""
-    front, back = taken.sum(axis=1).tolist()
-    weights = (taken[0] + taken[1]) ** 1.5
-    lateral = float(weights @ _LATERAL / weights.sum())
-    doubt = min(front, back) / (front + back)
-    return Peak(mirror(lateral) if back > front else lateral, front + back, doubt)
+    front, back, lateral = _sides_and_angle(taken)
+    return Peak(mirror(lateral) if back > front else lateral, front + back, min(front, back) / (front + back))
 
 
 def lateral_error(azimuth: float) -> float:

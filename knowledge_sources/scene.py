@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from casa.blackboard import View
-from casa.conventions import Array, wrap
+from casa.conventions import wrap
 from casa.hypotheses import Calibration, Masks, MixtureScores, StreamScores, Track, Tracks
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.fusion import Recollection, probability, weigh
@@ -52,18 +52,19 @@ class SceneComposer(KnowledgeSource):
         """The block's scores and decisions. Also brings each active source's identity up to date."""
         if not (either := mixture or streams):
             return {}, []
-        calibration = either.calibration
+        calibration, of_streams = either.calibration, (streams or either).calibration
         if mixture and streams and mixture.calibration.classes != streams.calibration.classes:
             raise ValueError("the mixture and stream detectors must have the same classes")
         stream_logits = streams.logits if streams else np.zeros((0, len(calibration.classes)))
         mixture_logits = mixture.logits if mixture else stream_logits.max(axis=0, initial=-30)
         ids = streams.ids.tolist() if streams else []
         terms = self._recollection.terms(block, ids, np.concatenate([mixture_logits[None], stream_logits]))
-        fused = weigh(terms.streams, calibration.fusion["streams"])
-        for each, row in zip(ids, probability(fused), strict=True):
-            self._identities[each] = _label(row, self._identities[each][0], calibration), _named(row, calibration)
+        fused = weigh(terms.streams, of_streams.fusion["streams"])
         rule, class_terms = terms.class_terms(fused)
-        classes = _named(probability(weigh(class_terms, calibration.fusion[rule])), calibration)
+        scores = probability(np.concatenate([weigh(class_terms, calibration.fusion[rule])[None], fused]))
+        classes, *by_stream = (dict(zip(calibration.classes, row, strict=True)) for row in scores.round(4).tolist())
+        for each, own in zip(ids, by_stream, strict=True):
+            self._identities[each] = _label(own, self._identities[each][0], of_streams), own
         passed = zip(classes.items(), calibration.class_thresholds, strict=True)
         return classes, [name for (name, score), threshold in passed if score >= threshold]
 
@@ -82,16 +83,10 @@ class SceneComposer(KnowledgeSource):
         )
 
 
-def _label(scores: Array, present: str | None, calibration: Calibration) -> str | None:
-    margins = scores / calibration.label_thresholds
-    if present:
-        margins[calibration.classes.index(present)] /= KEEP_LABEL
-    best = int(np.where(margins >= 1, scores, 0).argmax())
-    return calibration.classes[best] if margins[best] >= 1 else None
-
-
-def _named(scores: Array, calibration: Calibration) -> dict[str, float]:
-    return dict(zip(calibration.classes, scores.round(4).tolist(), strict=True))
+def _label(scores: dict[str, float], present: str | None, calibration: Calibration) -> str | None:
+    limits = zip(scores.items(), calibration.label_thresholds, strict=True)
+    passed = [name for (name, score), limit in limits if score >= limit * (KEEP_LABEL if name == present else 1)]
+    return max(passed, key=scores.__getitem__, default=None)
 
 
 def _degrees(azimuth: float) -> float:

@@ -8,14 +8,15 @@ from casa.blackboard import View
 from casa.conventions import MAX_SOURCES, fold
 from casa.hypotheses import DirectionEvidence, OwnNoise, SourceCount, Spectra, Tracks
 from casa.knowledge import KnowledgeSource
+from casa.knowledge_sources.front_end.cues import OWN_NOISE_MARGIN
 
 EXPECTED = 2.0
 """How much likelier a peak is real where a well-established source has just been heard."""
 ANOTHER = 1.2
 """The odds given to each further source. Hidden sources make the likeliest count fall short of the mean."""
 RECENT_BLOCKS = 2
-STANDS_OUT, LEAST_UNITS = 8.0, 0.01
-"""Without this share of the units so far above the robot's own noise, a block holds nothing else."""
+LEAST_UNITS = 0.01
+"""Without this share of the units standing out from the robot's own noise, a block holds nothing else."""
 
 
 class SourceCounter(KnowledgeSource):
@@ -29,7 +30,7 @@ class SourceCounter(KnowledgeSource):
     def run(self, board: View) -> Iterator[SourceCount]:
         evidence, before, yaw = board[DirectionEvidence], board.earlier(Tracks), board.block.head_yaw
         spectra, own_noise = board.get(Spectra), board.get(OwnNoise)
-        if spectra and own_noise and (spectra.power > STANDS_OUT * own_noise.power).mean() < LEAST_UNITS:
+        if spectra and own_noise and (spectra.power > OWN_NOISE_MARGIN * own_noise.power).mean() < LEAST_UNITS:
             yield SourceCount(np.eye(MAX_SOURCES + 1)[0])
             return
         tracks = before.tracks if before else ()
@@ -48,5 +49,8 @@ class SourceCounter(KnowledgeSource):
                 prior.append(prior[-1] * ANOTHER * EXPECTED)
             else:
                 prior.append(prior[-1] * ANOTHER)
-        weights = (evidence.count + np.array(of_peaks)) * (prior + prior[-1:] * (MAX_SOURCES + 1 - len(prior)))
-        yield SourceCount(weights / weights.sum())
+        prior += prior[-1:] * (MAX_SOURCES + 1 - len(prior))
+        weights = [
+            (own + other) * odds for own, other, odds in zip(evidence.count.tolist(), of_peaks, prior, strict=True)
+        ]
+        yield SourceCount(np.array(weights) / sum(weights))

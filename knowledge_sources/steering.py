@@ -4,12 +4,16 @@ from functools import lru_cache
 
 import numpy as np
 
+from casa.compiled import compiled
 from casa.conventions import AZIMUTH_STEP, FRAMES, MIRRORED, Array
 from casa.heads import Head, degree_index
 from casa.knowledge_sources.front_end.bands import head_templates
 
 PARTS = 4
 """The localizer undoes the head's motion in this many parts of a block."""
+TURNING = 5.0
+"""Degrees of turn from which the localizer can tell front from back, and a source from noise fixed to the head."""
+_FIRST_ROWS = 360 * np.arange(3)[:, None]
 
 
 @lru_cache(maxsize=256)
@@ -30,18 +34,29 @@ def grid_templates(head: Head) -> dict[str, Array]:
     }
 
 
+@lru_cache(maxsize=256)
+def _by_kind(head: Head) -> Array:
+    """[3 * 360, BANDS], so that a lookup copies whole rows."""
+    return np.concatenate(np.moveaxis(head_templates(head), -1, 0)).copy()
+
+
 def source_templates(head: Head, azimuths: Array) -> Array:
     """[sources, 3, frames, BANDS] for azimuths [sources, frames] from the nose."""
-    return np.ascontiguousarray(head_templates(head)[degree_index(azimuths)].transpose(0, 3, 1, 2))
+    return _by_kind(head).take(degree_index(azimuths)[:, None] + _FIRST_ROWS, axis=0)
 
 
+@compiled
 def head_turns(yaw: Array, previous_yaw: float) -> Array:
     """[blocks, PARTS + 1] degrees that the head has turned by each block's middle.
 
     The first columns count from each part of the block, the last from the middle of the block before.
     `yaw` is unwrapped, [blocks * FRAMES + 1].
     """
-    middles = yaw[FRAMES // 2 :: FRAMES]
-    parts = yaw[:-1].reshape(len(middles), PARTS, -1).mean(axis=2)
-    earlier = np.column_stack([parts, np.concatenate([[previous_yaw], middles[:-1]])])
-    return ((middles[:, None] - earlier + 180) % 360 - 180).astype(np.float32)
+    turns = np.empty((len(yaw) // FRAMES, PARTS + 1), np.float32)
+    for block in range(len(turns)):
+        middle, size = yaw[block * FRAMES + FRAMES // 2], FRAMES // PARTS
+        for part in range(PARTS + 1):
+            earlier = yaw[block * FRAMES + part * size :][:size].mean() if part < PARTS else previous_yaw
+            turns[block, part] = (middle - earlier + 180) % 360 - 180
+        previous_yaw = middle
+    return turns

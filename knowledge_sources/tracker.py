@@ -14,6 +14,7 @@ from casa.conventions import BLOCK_SECONDS, fold, mirror, separation, wrap
 from casa.hypotheses import DirectionEvidence, Peak, SourceCount, Track, Tracks
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.peaks import lateral_error
+from casa.knowledge_sources.steering import TURNING
 
 MAX_TRACKS = 8
 NEW_SPEED_VARIANCE = 15.0**2
@@ -22,8 +23,6 @@ RESTLESSNESS = 1.0, 0.3
 JITTER = 2.0
 """Degrees by which a peak varies from block to block. Its lasting error is larger, but no filter removes that."""
 WIDEST_GATE = 25.0
-TURNING = 5.0
-"""Degrees between two sightings from which the localizer's opinion on front and back rests on a turn."""
 MAX_ODDS = 5.0
 """A bound on the log odds of front against back, so that a wrong belief can be undone."""
 

@@ -9,44 +9,31 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from casa.errors import CasaError, tell
+from casa.errors import CasaError, describe_failure, tell
+from casa.launch.parameters import (
+    DATA,
+    DEVICE,
+    HEAD,
+    LISTENER,
+    LIVE,
+    OUTPUTS,
+    PRESET,
+    RECORDING,
+    SERVER,
+    TRUST,
+    WORKERS,
+    taking,
+)
 
 if TYPE_CHECKING:
+    from casa.launch.commands.listen import LiveInput
     from casa.launch.options import Options
     from casa.launch.running import Outputs
+    from casa.models.corpus import Data
 
 app = typer.Typer(
     help="What is where, from two ears.", add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
 )
-
-Preset = Annotated[str | None, Option(help="A built-in preset (default, where, gaussian) or a TOML file.")]
-Head = Annotated[Path | None, Option(help="The head's responses, as a SOFA file. [default: KEMAR]")]
-MicSpacing = Annotated[float | None, Option(help="Metres between two bare microphones, with no head.")]
-Profile = Annotated[Path | None, Option(help="The robot's own noise, from `casa calibrate`.")]
-Channels = Annotated[str | None, Option(help="The left and right channel, counted from 0, as in 0,1.")]
-TrustChannels = Annotated[bool, Option("--trust-channels", help="Localize even if the channels look unusable.")]
-Yaw = Annotated[Path | None, Option(help="The head's direction over time: a CSV file with time,yaw.")]
-Strategy = Annotated[str | None, Option(help="How the head turns: mld, random, still or face.")]
-Attend = Annotated[str | None, Option(help="Face the sources of this class.")]
-Extract = Annotated[str | None, Option(help="Extract these classes, to play or publish them.")]
-Out = Annotated[Path | None, Option(help="A new folder for the session's log.")]
-Streams = Annotated[Path | None, Option(help="A new folder for one WAV file a source.")]
-Save = Annotated[str | None, Option(help="Arrays to keep in the session, as in ratemap,masks.")]
-Json = Annotated[bool, Option("--json", help="Print one scene record a block, and nothing else.")]
-Web = Annotated[bool, Option("--web", help="Serve the dashboard.")]
-Publish = Annotated[bool, Option("--publish", help="Send every record over ZeroMQ.")]
-PublishAudio = Annotated[bool, Option("--publish-audio", help="Publish each source's sound as well.")]
-Host = Annotated[str, Option(help="The address that bus and dashboard listen on.")]
-WebPort = Annotated[int, Option(min=0, max=65535)]
-BusPort = Annotated[int, Option(min=1, max=65534, help="Records go out here; yaw comes in on the next port.")]
-Duration = Annotated[float | None, Option(min=0.5, max=1e9, help="Stop after this many seconds.")]
-Play = Annotated[bool, Option("--play", help="Sound the ears, or what --extract gives.")]
-Device = Annotated[str | None, Argument(help="Part of a name from `casa devices`, or - for raw standard input.")]
-Rate = Annotated[int | None, Option(help="The sampling rate. [default: the device's own; 16000 for -]")]
-PcmFormat = Annotated[str, Option("--format", help="For -: S16_LE, S24_3LE, S32_LE or FLOAT_LE.")]
-InputChannels = Annotated[int, Option(min=1, max=64, help="For -: how many channels are interleaved.")]
-Sounds = Annotated[Path, Option(help="A folder of sounds with a manifest.csv.")]
-Spatial = Annotated[Path | None, Option(help="A folder of heads and rooms with a manifest.csv.")]
 
 
 def _words(text: str | None) -> tuple[str, ...]:
@@ -76,72 +63,45 @@ def _outputs(given: dict[str, Any]) -> "Outputs":
     return Outputs(**{field.name: given[field.name] for field in fields(Outputs) if field.name in given})
 
 
+def _live_input(given: dict[str, Any]) -> "LiveInput":
+    from casa.launch.commands.listen import LiveInput
+
+    names = ("device", "rate", "pcm_format", "input_channels")
+    device, rate, pcm_format, input_channels = (given[name] for name in names)
+    return LiveInput(device, rate, pcm_format, input_channels, _channels(given["channels"]))
+
+
+def _data(given: dict[str, Any]) -> "Data":
+    from casa.models.corpus import Data
+
+    return Data(given["sounds"].absolute(), given["spatial"] and given["spatial"].absolute())
+
+
 @app.command()
+@taking(LISTENER, LIVE, OUTPUTS)
 def sim(
     scene: Annotated[str, Argument(help="emergency, conversation, street, party or a TOML file.")] = "emergency",
     fast: Annotated[bool, Option("--fast", help="Do not keep to real time.")] = False,
-    play: Play = False,
-    duration: Duration = None,
     seed: Annotated[int | None, Option(min=0, help="In place of the scene's own.")] = None,
-    preset: Preset = None,
-    head: Head = None,
-    mic_spacing: MicSpacing = None,
-    profile: Profile = None,
-    strategy: Strategy = None,
-    attend: Attend = None,
-    extract: Extract = None,
-    out: Out = None,
-    streams: Streams = None,
-    save: Save = None,
-    json: Json = False,
-    web: Web = False,
-    publish: Publish = False,
-    publish_audio: PublishAudio = False,
-    host: Host = "127.0.0.1",
-    web_port: WebPort = 8750,
-    bus_port: BusPort = 5750,
+    **given: Any,
 ) -> None:
     """A live session with the simulated robot."""
     from casa.launch.commands.sim import simulate
 
-    simulate(scene, _options(locals()), _outputs(locals()), duration, seed, fast, play)
+    simulate(scene, _options(given), _outputs(given), given["duration"], seed, fast, given["play"])
 
 
 @app.command()
+@taking(DEVICE, TRUST, LISTENER, LIVE, OUTPUTS)
 def listen(
-    device: Device = None,
-    rate: Rate = None,
-    channels: Channels = None,
-    pcm_format: PcmFormat = "S16_LE",
-    input_channels: InputChannels = 2,
     record: Annotated[bool, Option("--record", help="Keep the audio in the session folder.")] = False,
-    play: Play = False,
-    duration: Duration = None,
-    preset: Preset = None,
-    head: Head = None,
-    mic_spacing: MicSpacing = None,
-    profile: Profile = None,
-    trust_channels: TrustChannels = False,
     neck_limit: Annotated[float, Option(min=0, max=180, help="Degrees that the neck turns to each side.")] = 90,
-    strategy: Strategy = None,
-    attend: Attend = None,
-    extract: Extract = None,
-    out: Out = None,
-    streams: Streams = None,
-    save: Save = None,
-    json: Json = False,
-    web: Web = False,
-    publish: Publish = False,
-    publish_audio: PublishAudio = False,
-    host: Host = "127.0.0.1",
-    web_port: WebPort = 8750,
-    bus_port: BusPort = 5750,
+    **given: Any,
 ) -> None:
     """A live session on two microphones."""
-    from casa.launch.commands.listen import LiveInput, listen
+    from casa.launch.commands.listen import listen
 
-    source = LiveInput(device, rate, pcm_format, input_channels, _channels(channels))
-    listen(source, _options(locals()), _outputs(locals()), record, play, duration, neck_limit)
+    listen(_live_input(given), _options(given), _outputs(given), record, given["play"], given["duration"], neck_limit)
 
 
 @app.command()
@@ -153,53 +113,31 @@ def devices() -> None:
 
 
 @app.command()
+@taking(DEVICE, HEAD)
 def calibrate(
-    device: Device = None,
     out: Annotated[Path, Option(help="A new file for the robot's noise profile.")] = Path("profile.toml"),
     seconds: Annotated[float, Option(min=1, max=60, help="The length of each of the two steps.")] = 5,
-    rate: Rate = None,
-    channels: Channels = None,
-    pcm_format: PcmFormat = "S16_LE",
-    input_channels: InputChannels = 2,
-    head: Head = None,
-    mic_spacing: MicSpacing = None,
+    **given: Any,
 ) -> None:
     """Record the robot's own noise, and check left and right."""
     from casa.launch.commands.calibrate import calibrate
-    from casa.launch.commands.listen import LiveInput
 
-    source = LiveInput(device, rate, pcm_format, input_channels, _channels(channels))
-    calibrate(source, _options(locals()), out, seconds)
+    calibrate(_live_input(given), _options(given), out, seconds)
 
 
 @app.command()
+@taking(LISTENER, RECORDING, OUTPUTS, WORKERS)
 def replay(
-    inputs: Annotated[list[Path], Argument(help="Recordings, folders of them, or session folders.")],
-    preset: Preset = None,
-    head: Head = None,
-    mic_spacing: MicSpacing = None,
-    profile: Profile = None,
-    channels: Channels = None,
-    trust_channels: TrustChannels = False,
-    yaw: Yaw = None,
-    out: Out = None,
-    streams: Streams = None,
-    save: Save = None,
-    json: Json = False,
-    web: Web = False,
-    publish: Publish = False,
-    publish_audio: PublishAudio = False,
-    host: Host = "127.0.0.1",
-    web_port: WebPort = 8750,
-    bus_port: BusPort = 5750,
+    inputs: Annotated[list[Path], Argument(help="Recordings, folders of them, or session folders.")], **given: Any
 ) -> None:
     """Analyse recordings."""
     from casa.launch.commands.replay import replay
 
-    replay(inputs, _options(locals()), _outputs(locals()))
+    replay(inputs, _options(given), _outputs(given), given["workers"], given["scheduler"])
 
 
 @app.command()
+@taking(LISTENER, RECORDING)
 def extract(
     file: Path,
     out: Annotated[Path, Option(help="A new WAV file; with --all, a new folder.")],
@@ -207,26 +145,21 @@ def extract(
     azimuth: Annotated[float | None, Option(min=-360, max=360, help="Or its direction in the world.")] = None,
     everything: Annotated[bool, Option("--all", help="Or every class that is found, one file each.")] = False,
     remove: Annotated[bool, Option("--remove", help="Write everything else.")] = False,
-    preset: Preset = None,
-    head: Head = None,
-    mic_spacing: MicSpacing = None,
-    profile: Profile = None,
-    channels: Channels = None,
-    trust_channels: TrustChannels = False,
-    yaw: Yaw = None,
+    **given: Any,
 ) -> None:
     """Pull one sound out of a recording."""
     from casa.launch.commands.extract import extract_sound
 
-    extract_sound(file, out, label, azimuth, everything, remove, _options(locals() | {"out": None}))
+    extract_sound(file, out, label, azimuth, everything, remove, _options(given))
 
 
 @app.command()
-def view(session: Path, preset: Preset = None, host: Host = "127.0.0.1", web_port: WebPort = 8750) -> None:
+@taking(PRESET, SERVER)
+def view(session: Path, **given: Any) -> None:
     """The dashboard on a finished session."""
     from casa.launch.commands.view import view
 
-    view(session, _options(locals()), host, web_port)
+    view(session, _options(given), given["host"], given["web_port"])
 
 
 @app.command()
@@ -243,34 +176,51 @@ def export(
 
 
 @app.command()
+@taking(DATA)
 def train(
-    recipe: Annotated[str, Argument(help="localizer, masks, detector, extractor or a TOML file.")],
-    sounds: Sounds,
+    recipe: Annotated[str, Argument(help="A TOML file, or a built-in recipe such as detector_plain or tcn.")],
     out: Annotated[Path, Option(help="The folder for the model. A run that was killed goes on from it.")],
-    spatial: Spatial = None,
     steps: Annotated[int | None, Option(min=1, help="In place of the recipe's own.")] = None,
     teacher: Annotated[Path | None, Option(help="yamnet.tflite, for a recipe that learns from it.")] = None,
+    **given: Any,
 ) -> None:
     """Build a model from a recipe."""
     from casa.launch.commands.train import train
 
-    train(recipe, sounds, spatial, out, steps, teacher)
+    train(recipe, _data(given), out, steps, teacher)
 
 
 @app.command()
+def add_class(
+    name: Annotated[str, Argument(help="The new class.")],
+    clips: Annotated[list[Path], Argument(help="About ten recordings of it, or folders of them.")],
+    out: Annotated[Path, Option(help="A new folder for the detector, its card and its preset.")],
+    detector: Annotated[Path | None, Option(help="The detector to add to. [default: the shipped one]")] = None,
+) -> None:
+    """Teach the detector one more class."""
+    from casa.launch.commands.train import add_class
+
+    add_class(name, clips, out, detector)
+
+
+@app.command()
+@taking(DATA, PRESET, WORKERS)
 def evaluate(
-    study: Annotated[str, Argument(help="live, grid, tracking, own_noise, segregation, extraction or a TOML file.")],
-    sounds: Sounds,
-    spatial: Spatial = None,
+    study: Annotated[str, Argument(help="A TOML file, or a built-in study such as live, grid or budgets.")],
     split: Annotated[str, Option(help="valid while developing, test to report.")] = "valid",
-    preset: Preset = None,
     repeats: Annotated[int | None, Option(min=1, max=10_000, help="In place of the study's own.")] = None,
     json: Annotated[bool, Option("--json", help="Print JSON in place of a table.")] = False,
+    out: Annotated[
+        Path | None, Option(help="The report's folder; a rerun goes on there. [default: STUDY-SPLIT]")
+    ] = None,
+    **given: Any,
 ) -> None:
     """Run closed-loop simulations and score them against the truth."""
     from casa.launch.commands.evaluate import evaluate
+    from casa.launch.jobs import Workers
 
-    evaluate(study, sounds, spatial, split.lower(), preset or "default", repeats, json)
+    workers = Workers(given["workers"], given["scheduler"])
+    evaluate(study, _data(given), split.lower(), given["preset"] or "default", repeats, json, out, workers)
 
 
 def main() -> None:
@@ -281,10 +231,8 @@ def main() -> None:
         sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False))
     except typer.TyperException as error:
         _fail(f"{error.format_message()} See --help.", 2)
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else error, 1)
-    except CasaError as error:
-        _fail(error, 1)
+    except (CasaError, OSError) as error:
+        _fail(describe_failure(error), 1)
 
 
 def _fail(message: object, status: int) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from casa.arrays import ArrayWriter
 from casa.audio.streams import StreamWriter
 from casa.calibration import read_profile
+from casa.conventions import class_name
 from casa.errors import CasaError, require_unused
 from casa.heads import bare_pair, load_head
 from casa.hypotheses import Hypothesis
@@ -16,11 +17,6 @@ from casa.launch.preset import Preset, load_preset
 from casa.logs import SessionWriter, describe
 from casa.scheduler import Scheduler
 from casa.session import Session, Sink
-
-
-def class_name(typed: str) -> str:
-    """`Female speech` is `female_speech`."""
-    return "_".join(typed.lower().split())
 
 
 @dataclass(frozen=True)
@@ -40,6 +36,17 @@ class Options:
     out: str | Path | None = None
     streams: str | Path | None = None
     save: tuple[str, ...] = ()
+
+    @property
+    def folders(self) -> list[Path]:
+        """Those that a session fills."""
+        return [Path(folder) for folder in (self.out, self.streams) if folder]
+
+    def with_absolute_paths(self) -> "Options":
+        """For a process that works in another directory."""
+        names = ["head", "profile", "yaw", "out", "streams", *["preset"] * Path(self.preset or "").is_file()]
+        placed: dict[str, Any] = {name: Path(path).absolute() for name in names if (path := getattr(self, name))}
+        return replace(self, **placed)
 
     def setup(self, base: Setup) -> Setup:
         if self.head and self.mic_spacing is not None:
@@ -87,8 +94,8 @@ def open_session(
     asked_for = [*saved, *(kind for sink in sinks for kind in sink.asks_for)]
     asked_for += [kind for sink in sinks for kind in sink.would_like if kind in kinds]
     scheduler = Scheduler(sources, [*asked_for, *(StreamWriter.asks_for if options.streams else ())], live)
-    for folder in filter(None, (options.out, options.streams)):
-        require_unused(Path(folder))
+    for folder in options.folders:
+        require_unused(folder)
     files: list[Sink] = []
     if options.out:
         stored = describe(setup, preset=preset.lines, models=preset.model_hashes(), **description)

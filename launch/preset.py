@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from casa.config import Settings, check, find_toml, read_toml
+from casa.config import Settings, check, find_extended, find_toml, read_toml
 from casa.conventions import BLOCK
 from casa.errors import CasaError
 from casa.hypotheses import Block
@@ -23,7 +23,6 @@ from casa.scheduler import Scheduler
 
 BUILT_IN = Path(__file__).parent / "presets"
 ENTRY_POINT_GROUP = "casa.knowledge_sources"
-MAX_DEPTH = 10
 
 
 class _Line(Settings):
@@ -81,16 +80,21 @@ class Preset:
         used = {name: line for name, line in self.lines.items() if line.get("enabled", True) and "model" in line}
         return {name: hashlib.sha256((SHIPPED / line["model"]).read_bytes()).hexdigest() for name, line in used.items()}
 
+    def fingerprint_parts(self) -> list[Any]:
+        """The lines, the models, and the files of stages that are not ours."""
+        uses = [line.get("use") or name for name, line in self.lines.items() if line.get("enabled", True)]
+        kinds = [_find(use, str(self.origin)) for use in uses]
+        files = [kind.run.__code__.co_filename for kind in kinds if not kind.__module__.startswith("casa.")]
+        return [self.lines, self.model_hashes(), list(map(Path, files))]
+
 
 def load_preset(name: str | Path, depth: int = 0) -> Preset:
     """A built-in preset or a TOML file. Files that it names are looked for beside it."""
     path = find_toml(name, BUILT_IN, "preset")
-    if depth > MAX_DEPTH:
-        raise CasaError(f"{path}: extends: the presets extend each other in a circle")
     file, preset = check(_File, read_toml(path), path), Preset(path, {})
     if file.extends:
-        beside = path.parent / file.extends
-        preset = Preset(path, load_preset(beside if beside.is_file() else file.extends, depth + 1).lines)
+        parent = find_extended(file.extends, path, BUILT_IN, "preset", depth)
+        preset = Preset(path, load_preset(parent, depth + 1).lines)
     for key, line in file.sources.items():
         if isinstance(model := line.get("model"), str):
             beside = path.parent / model

@@ -38,9 +38,9 @@ def _below(path: Path) -> Iterator[Path]:
 class Recording:
     """An input that is all there. A session folder brings its own head, yaw, preset and gaps."""
 
-    def __init__(self, path: Path, options: Options) -> None:
+    def __init__(self, path: Path, options: Options, name: str | None = None) -> None:
         self._options, self._stored = options, StoredSession(path) if path.is_dir() else None
-        setup, preset, yaw, self._channels = Setup(input=str(path)), None, options.yaw, options.channels
+        setup, preset, yaw, self._channels = Setup(input=name or str(path)), None, options.yaw, options.channels
         if stored := self._stored:
             if not stored.audio:
                 raise CasaError(f"{path}: has no audio to replay (`casa listen` keeps it only with --record)")

@@ -2,6 +2,8 @@
 
 import sys
 from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 from casa.errors import tell
 from casa.records import Gap, Notice, Scene
@@ -9,6 +11,19 @@ from casa.session import Sink, Step
 
 QUIET_SECONDS = 60.0
 """The same trouble is not told twice within this much audio."""
+T = TypeVar("T")
+
+
+def with_progress(items: Iterable[T], total: int, doing: str, beside_output: bool = False) -> Iterator[T]:
+    """A bar on a terminal, unless output that comes `beside` it goes there too and shows the progress itself."""
+    if not sys.stderr.isatty() or (beside_output and sys.stdout.isatty()):
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(file=sys.stderr), transient=True, redirect_stdout=False) as bar:
+        yield from bar.track(items, total, description=doing)
 
 
 class JsonLines(Sink):

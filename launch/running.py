@@ -7,11 +7,8 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from casa.errors import tell
-from casa.knowledge_sources.front_end import bands
 from casa.launch.reporting import JsonLines, Troubles
 from casa.session import Arrival, Session, Sink
 
@@ -42,8 +39,6 @@ class Runner:
         self.stop = threading.Event()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._on_signal)
-        if not any(Path(bands.compiled_covariance.stats.cache_path or "").glob("bands.*.nbi")):
-            tell("compiling the filters, which takes a few seconds; later starts reuse them")
 
     def _on_signal(self, *_: object) -> None:
         self.stop.set()

@@ -26,10 +26,10 @@ def calibrate(outcomes: list[Outcome], classes: list[str]) -> dict[str, Any]:
     alone = np.array([each.terms.mixture for each in outcomes])
     by_stream = np.concatenate([each.terms.streams for each in outcomes])
     stream_truth = np.concatenate([each.targets[1:] for each in outcomes])
-    fusion = {"mixture": _logistic(alone, truth), "streams": _logistic(by_stream, stream_truth)}
+    fusion = {"mixture": fit_logistic(alone, truth), "streams": fit_logistic(by_stream, stream_truth)}
     terms = [each.terms.class_terms(weigh(each.terms.streams, fusion["streams"])) for each in outcomes]
     with_streams = [row for row, (rule, _) in enumerate(terms) if rule == "classes"]
-    fusion["classes"] = _logistic(np.array([terms[row][1] for row in with_streams]), truth[with_streams])
+    fusion["classes"] = fit_logistic(np.array([terms[row][1] for row in with_streams]), truth[with_streams])
     scores = probability(np.array([weigh(each, fusion[rule]) for rule, each in terms]))
     stream_scores = probability(weigh(by_stream, fusion["streams"]))
     present = np.concatenate([np.broadcast_to(each.targets[:1], each.targets[1:].shape) for each in outcomes]) != 0
@@ -45,10 +45,40 @@ def calibrate(outcomes: list[Outcome], classes: list[str]) -> dict[str, Any]:
         "class_thresholds": _thresholds(scores, truth),
         "label_thresholds": label_thresholds,
         "balanced_thresholds": list(map(_balanced, stream_scores.T, stream_truth.T, present.T)),
+        "balanced_class_thresholds": _balanced_alone(scores, truth),
         "confusion": _confusion(stream_scores, stream_truth, label_thresholds),
         "scores": {name: round(float(np.nanmean(values)), 4) for name, values in precisions.items()}
-        | {"ap": dict(zip(classes, np.nan_to_num(precisions["map"]).round(2).tolist(), strict=True))},
+        | {"ap": _named(precisions["map"], classes)},
     }
+
+
+def calibrate_alone(logits: Array, truth: Array, elsewhere: Array, classes: list[str]) -> dict[str, Any]:
+    """For a detector whose logits [n, classes] are only rescaled. `elsewhere` marks the class in another stream."""
+    slope, bias = fit_logistic(logits[..., None], truth)
+    scores = probability(slope * logits + bias)
+    thresholds, precisions, judged = _thresholds(scores, truth), _precisions(scores, truth), ~np.isnan(truth)
+    columns = zip(scores.T, truth.T, elsewhere.T, judged.T, strict=True)
+    balanced = [_balanced(each[rows], true[rows], (near | (true == 1))[rows]) for each, true, near, rows in columns]
+    return {
+        "classes": classes,
+        "fusion": {
+            rule: [slope, *[0] * others, bias] for rule, others in (("mixture", 1), ("classes", 2), ("streams", 4))
+        },
+        "class_thresholds": thresholds,
+        "label_thresholds": thresholds,
+        "balanced_thresholds": balanced,
+        "balanced_class_thresholds": balanced,
+        "scores": {"map": round(float(np.nanmean(precisions)), 4), "ap": _named(precisions, classes)},
+    }
+
+
+def _named(precisions: list[float], classes: list[str]) -> dict[str, float]:
+    """Of the classes that validation met."""
+    return {name: round(each, 2) for name, each in zip(classes, precisions, strict=True) if not np.isnan(each)}
+
+
+def _balanced_alone(scores: Array, truth: Array) -> list[float]:
+    return [round(balanced_threshold(*pair), 4) for pair in _by_class(scores, truth)]
 
 
 def _confusion(scores: Array, truth: Array, thresholds: list[float]) -> list[list[int]]:
@@ -76,15 +106,16 @@ def _precisions(scores: Array, truth: Array) -> list[float]:
     return [average_precision(*pair) for pair in _by_class(scores, truth)]
 
 
-def _logistic(terms: Array, truth: Array) -> list[float]:
-    """Weights, and last the bias, for terms [..., n] and targets [...]."""
+def fit_logistic(terms: Array, truth: Array, importance: Array | float = 1.0) -> list[float]:
+    """Weights, and last the bias, for terms [..., n] and targets [...], each of which counts its `importance`."""
     judged = ~np.isnan(truth)
     inputs, targets = np.c_[terms[judged], np.ones(judged.sum())], truth[judged]
+    counts = np.broadcast_to(importance, truth.shape)[judged]
 
     def loss(weights: Array) -> tuple[float, Array]:
         logits = inputs @ weights
-        errors = np.exp(-np.logaddexp(0, -logits)) - targets
-        return (np.logaddexp(0, logits) - targets * logits).sum() + weights @ weights, errors @ inputs + 2 * weights
+        errors, losses = probability(logits) - targets, np.logaddexp(0, logits) - targets * logits
+        return counts @ losses + weights @ weights, (counts * errors) @ inputs + 2 * weights
 
     return minimize(loss, np.zeros(inputs.shape[1]), jac=True, method="L-BFGS-B").x.round(4).tolist()
 

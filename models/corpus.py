@@ -1,6 +1,8 @@
 """The sounds, heads and rooms of one split, loaded on demand."""
 
 from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,29 +12,52 @@ import soxr
 from casa.conventions import RATE, Array
 from casa.errors import CasaError
 from casa.heads import SPACING_RANGE, TAPS, Head, bare_pair, default_head, from_responses, load_head
-from casa.sim.library import Entry, read_clip, read_manifest
+from casa.sim.layouts import read_manifest, read_sounds
+from casa.sim.library import UNKNOWN, Entry, read_events
 from casa.sim.noise import diffuse_noise
 from casa.sofa import Responses, read_sofa
 
 
+@dataclass(frozen=True)
+class Data:
+    """Where the sounds are, and the heads and rooms. Without these, the default head and simulated rooms stand in."""
+
+    sounds: Path
+    spatial: Path | None = None
+
+    def corpus(self, split: str, non_commercial: bool = True, classes: Collection[str] = ()) -> "Corpus":
+        """A subtype that is named among the `classes` becomes a class of its own."""
+        entries = read_sounds(self.sounds)
+        promoted = set(classes) - {entry.label for entry in entries}
+        if not (entries := [entry for entry in entries if entry.split == split]):
+            raise CasaError(f"{self.sounds}: has no sounds in the split '{split}'")
+        spatial = [each for each in read_manifest(self.spatial, "kind") if each.split == split] if self.spatial else []
+        if not non_commercial:
+            entries, spatial = ([each for each in some if not each.non_commercial] for some in (entries, spatial))
+        if not entries:
+            raise CasaError(f"{self.sounds}: is for non-commercial use only; the recipe needs `non_commercial = true`")
+        named = [replace(each, label=each.subtype) if each.subtype in promoted else each for each in entries]
+        return Corpus(named, spatial)
+
+
 class Corpus:
-    """`spatial` may be left out; the default head and simulated rooms then stand in."""
-
-    def __init__(self, sounds: Path, spatial: Path | None, split: str, non_commercial: bool = True) -> None:
-        def wanted(entry: Entry) -> bool:
-            return entry.split == split and (non_commercial or not entry.non_commercial)
-
-        self.split = split
-        self.entries = list(filter(wanted, read_manifest(sounds)))
-        if not self.entries:
-            raise CasaError(f"{sounds}: has no sounds in the split '{split}'")
+    def __init__(self, entries: list[Entry], spatial: list[Entry]) -> None:
+        self.entries, self.spatial = entries, spatial
         self.by_label: dict[str, list[Entry]] = {}
         for entry in self.entries:
             self.by_label.setdefault(entry.label, []).append(entry)
         self._group_sizes = Counter((entry.label, entry.group) for entry in self.entries)
-        self._spatial = list(filter(wanted, read_manifest(spatial, "kind"))) if spatial else []
         self._clips: dict[Path, Array] = {}
         self._noises: dict[tuple[Head, int], Array] = {}
+
+    def classes(self, asked_for: list[str]) -> list[str]:
+        """Those that a recipe names, or else all."""
+        if absent := set(asked_for) - set(self.by_label):
+            known = ", ".join(sorted(self.by_label))
+            raise CasaError(f"the recipe's class '{min(absent)}' has no training sounds; there are: {known}")
+        if not (classes := asked_for or sorted(set(self.by_label) - {UNKNOWN})):
+            raise CasaError(f"the sounds have no class but '{UNKNOWN}'")
+        return classes
 
     def pick(self, label: str, rng: np.random.Generator) -> Entry:
         """Clips of a large group are picked less often, so that no single source dominates its class."""
@@ -42,12 +67,12 @@ class Corpus:
 
     def clip(self, entry: Entry) -> Array:
         if entry.path not in self._clips:
-            self._clips[entry.path] = read_clip(entry.path)
+            self._clips[entry.path] = read_events(entry.path)
         return self._clips[entry.path]
 
     def files(self, kind: str) -> list[Path]:
         """The SOFA files of the kind `head` or `room`."""
-        return [entry.path for entry in self._spatial if entry.label == kind]
+        return [entry.path for entry in self.spatial if entry.label == kind]
 
     @cached_property
     def full_circle_files(self) -> list[Path]:

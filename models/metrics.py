@@ -5,19 +5,19 @@ import numpy as np
 from casa.conventions import Array
 
 
-def _sweep(scores: Array, truth: Array) -> tuple[Array, Array, Array]:
-    """Each distinct score as a threshold, falling, with its hits and false alarms."""
+def _sweep(scores: Array, truth: Array, weights: Array | None) -> tuple[Array, Array, Array]:
+    """Each distinct score as a threshold, falling, with the weight of its hits and false alarms."""
     order = np.argsort(-scores, kind="stable")
-    scores, truth = scores[order], truth[order].astype(bool)
+    scores, truth, counts = scores[order], truth[order].astype(bool), 1 if weights is None else weights[order]
     last_of_tie = np.r_[scores[1:] != scores[:-1], True]
-    return scores[last_of_tie], truth.cumsum()[last_of_tie], (~truth).cumsum()[last_of_tie]
+    return scores[last_of_tie], (counts * truth).cumsum()[last_of_tie], (counts * ~truth).cumsum()[last_of_tie]
 
 
-def average_precision(scores: Array, truth: Array) -> float:
+def average_precision(scores: Array, truth: Array, weights: Array | None = None) -> float:
     """NaN without a positive."""
     if not truth.any():
         return float("nan")
-    _, hits, false = _sweep(scores, truth)
+    _, hits, false = _sweep(scores, truth, weights)
     return float((np.diff(hits, prepend=0) * hits / (hits + false)).sum() / hits[-1])
 
 
@@ -29,8 +29,7 @@ def f_at(scores: Array, truth: Array, thresholds: Array) -> Array:
 
 def balanced_threshold(scores: Array, truth: Array, weights: Array | None = None) -> float:
     """The threshold with the best BAC2: sensitivity and specificity together nearest to 1."""
-    order = np.argsort(-scores, kind="stable")
-    weights, truth = (np.ones(len(scores)) if weights is None else weights)[order], truth[order].astype(bool)
-    hits, false = (weights * truth).cumsum(), (weights * ~truth).cumsum()
-    distance = np.hypot(1 - hits / max(hits[-1], 1e-12), false / max(false[-1], 1e-12))
-    return float(scores[order][distance.argmin()])
+    if not truth.any():
+        return 0.5
+    thresholds, hits, false = _sweep(scores, truth, weights)
+    return float(thresholds[np.hypot(1 - hits / hits[-1], false / max(false[-1], 1e-12)).argmin()])

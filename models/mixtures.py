@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import Field
 from scipy.signal import lfilter
 
 from casa.config import Settings
 from casa.conventions import BLOCK, FRAMES, HOP, RATE, Array, decibels, separation, wrap
+from casa.errors import CasaError
 from casa.heads import Head, default_head
 from casa.knowledge_sources.front_end.bands import band_covariance
 from casa.models.augmentation import DrySound, coloured, draw_sound
@@ -15,16 +17,28 @@ from casa.sim.filters import Convolver
 from casa.sim.library import UNKNOWN, sounding_power
 from casa.sim.noise import body_noise, looped, motor_gate, unit_rms
 from casa.sim.rooms import FreeField, InShoebox, Shoebox
+from casa.sim.scene import RoomSpec
 from casa.sofa import LEAD
 from casa.stft import Stft
 
 Rng = np.random.Generator
 
 
+class FixedScene(Settings):
+    """A target and distractors that stay where they are."""
+
+    azimuths: list[float] = Field(min_length=1, max_length=8)
+    """The target's first."""
+    snr_db: float = Field(0.0, ge=-60, le=60)
+    """Of the target over each distractor."""
+    t60: float | None = Field(None, ge=0.05, le=5)
+    """Of a shoebox; free field without."""
+
+
 class MixtureSettings(Settings):
     """The distribution of scenes. Shares are probabilities."""
 
-    blocks: int = 8
+    blocks: int = Field(8, ge=1, le=240)
     counts: list[float] = [0.07, 0.23, 0.28, 0.27, 0.15]  # noqa: RUF012
     """The shares of scenes with 0, 1, 2, ... sources."""
     class_weights: dict[str, float] = {UNKNOWN: 4}  # noqa: RUF012
@@ -43,7 +57,10 @@ class MixtureSettings(Settings):
     wandering: float = 0.0
     """The share of moving sources that change their speed on the way, or start or stop."""
     own_noise: float = 0.15
+    bare_pairs: float = 0.08
     augment: bool = True
+    scene: FixedScene | None = None
+    """For single-conditional training: the one scene, in place of random counts, places, levels and rooms."""
 
 
 @dataclass(frozen=True)
@@ -69,18 +86,24 @@ class Mixture:
         """[sources, blocks], from the nose at each block's middle."""
         return wrap(self.azimuths - self.yaw)[:, FRAMES // 2 :: FRAMES]
 
+    def is_class(self, classes: list[str]) -> Array:
+        """[sources, classes] of 0 and 1."""
+        rows = [[sound.label == name for name in classes] for sound in self.sounds]
+        return np.array(rows, float).reshape(-1, len(classes))
+
 
 def draw_mixture(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> Mixture:
     samples, hops = settings.blocks * BLOCK, settings.blocks * FRAMES
-    head, assumed_head = _draw_heads(corpus, rng)
-    turning = rng.random() < settings.turning
+    head, assumed_head = _draw_heads(corpus, settings, rng)
+    turning = rng.random() < settings.turning and not settings.scene
     yaw = _draw_yaw(hops, rng) if turning else np.zeros(hops + 1)
     sounds = [_scheduled(corpus, label, settings, rng) for label in _draw_labels(corpus, settings, rng)]
     azimuths = _draw_paths(len(sounds), settings, rng)
     images = _render(corpus, head, [sound.samples for sound in sounds], azimuths, yaw, settings, rng)
     spread = rng.choice(settings.level_spreads_db)
-    for image in images:
-        image *= 10 ** (rng.uniform(-spread, spread) / 20) / np.sqrt(sounding_power(image))
+    for index, image in enumerate(images):
+        level_db = -settings.scene.snr_db * bool(index) if settings.scene else rng.uniform(-spread, spread)
+        image *= 10 ** (level_db / 20) / np.sqrt(sounding_power(image))
     background = _background(corpus, head, samples, rng)
     profile = None
     if rng.random() < settings.own_noise:
@@ -95,13 +118,13 @@ def draw_mixture(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> Mixture
     return Mixture(ears, images, sounds, azimuths, yaw, activity_db, assumed_head, profile)
 
 
-def _draw_heads(corpus: Corpus, rng: Rng) -> tuple[Head, Head]:
+def _draw_heads(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> tuple[Head, Head]:
     """The head that hears, and the one that the listener believes in."""
 
     def one_of(heads: list[Head]) -> Head:
         return heads[rng.integers(len(heads))]
 
-    if rng.random() < 0.08:
+    if rng.random() < settings.bare_pairs:
         pair = one_of(corpus.pairs)
         return pair, pair
     head, belief = one_of(corpus.heads if rng.random() < 0.6 else corpus.resized_heads), rng.random()
@@ -109,6 +132,11 @@ def _draw_heads(corpus: Corpus, rng: Rng) -> tuple[Head, Head]:
 
 
 def _draw_labels(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> list[str]:
+    if settings.scene:  # a distractor with a class would be a target at another place and level
+        distractors = [UNKNOWN] * (len(settings.scene.azimuths) - 1)
+        if distractors and UNKNOWN not in corpus.by_label:
+            raise CasaError(f"a fixed scene's distractors are sounds of the class '{UNKNOWN}', and there are none")
+        return [str(rng.choice(corpus.classes([]))), *distractors]
     count = rng.choice(len(settings.counts), p=np.divide(settings.counts, sum(settings.counts)))
     labels = sorted(corpus.by_label)
     if rng.random() < settings.talkers_only:
@@ -144,6 +172,8 @@ def _draw_yaw(hops: int, rng: Rng) -> Array:
 
 def _draw_paths(count: int, settings: MixtureSettings, rng: Rng) -> Array:
     """World azimuths [count, hops + 1] that start at least 12° apart. People tend to face what they hear."""
+    if settings.scene:
+        return np.array(settings.scene.azimuths)[:, None].repeat(settings.blocks * FRAMES + 1, axis=1)
     half_width = 95 if rng.random() < 0.15 else 180
     while True:
         starts = rng.uniform(-half_width, half_width, count)
@@ -171,12 +201,15 @@ def _render(
 ) -> Array:
     """Images [sources, 2, samples] in free field, a shoebox, or the reverberation of a measured room."""
     kind, shoebox = rng.random(), _draw_shoebox(rng)
-    measured = (
-        corpus.rooms[rng.integers(len(corpus.rooms))] if corpus.rooms and kind > 1 - settings.measured_rooms else None
-    )
+    free_field, in_measured = kind < settings.free_field, kind > 1 - settings.measured_rooms
+    if scene := settings.scene:
+        room = RoomSpec(t60=scene.t60)
+        shoebox = Shoebox(np.array(room.size), np.array(room.position), scene.t60 or 0)
+        free_field, in_measured = not scene.t60, False
+    measured = corpus.rooms[rng.integers(len(corpus.rooms))] if in_measured and corpus.rooms else None
     images = np.zeros((len(sounds), 2, (len(yaw) - 1) * HOP), np.float32)
     for image, dry, azimuth in zip(images, sounds, azimuths, strict=True):
-        if kind < settings.free_field or measured:
+        if free_field or measured:
             image[:] = FreeField(head).render(dry, azimuth, yaw)
         else:
             diffuse = corpus.white_diffuse_noise(head, rng)

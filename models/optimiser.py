@@ -1,4 +1,4 @@
-"""Muon for the weight matrices and AdamW for the rest."""
+"""Muon for the weight matrices and AdamW for the rest, or AdamW alone."""
 
 from typing import Any
 
@@ -14,20 +14,19 @@ def _as_matrix(weight: Tensor) -> Tensor:
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, weight_decay: float) -> None:
+    def __init__(self, network: nn.Module, weight_decay: float, muon: bool) -> None:
         network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._parameters = list(network.parameters())
         self._views, others = {}, []
         for name, parameter in network.named_parameters():
-            if "weight" in name and parameter.ndim > 1 and min(_as_matrix(parameter).shape) >= 16:
+            if muon and "weight" in name and parameter.ndim > 1 and min(_as_matrix(parameter).shape) >= 16:
                 self._views[parameter] = _as_matrix(parameter.data)
             else:
                 others.append(parameter)
-        matrices = list(self._views.values())
-        self._parts = [
-            torch.optim.Muon(matrices, weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0, fused=True),
-        ]
+        adam = torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.0 if muon else weight_decay, fused=True)
+        self._parts: list[torch.optim.Optimizer] = [adam]
+        if matrices := list(self._views.values()):
+            self._parts.insert(0, torch.optim.Muon(matrices, weight_decay=weight_decay, adjust_lr_fn="match_rms_adamw"))
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
         """One update. A step whose gradient is not finite is left out."""

@@ -1,14 +1,16 @@
 """Recipes: everything that decides a trained model, in one TOML file."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, PositiveFloat
 
-from casa.config import Settings, check, find_toml, read_toml
+from casa.config import Settings, check, extended, find_toml, read_toml
+from casa.conventions import class_name
 from casa.models.mixtures import MixtureSettings
 
 BUILT_IN = Path(__file__).parent / "recipes"
+ClassNames = Annotated[list[str], AfterValidator(lambda typed: list(dict.fromkeys(map(class_name, typed))))]
 
 
 class ExtractorShape(Settings):
@@ -23,15 +25,43 @@ class ExtractorShape(Settings):
     attention_heads: Literal[0, 1, 2, 4, 8] = 0
 
 
+class FrameShape(Settings):
+    """A detector on frames. The TCN's number of blocks follows from the recipe's `context`."""
+
+    kind: Literal["tcn", "ldnn", "perceptron"] = "tcn"
+    width: int = Field(64, gt=0, le=4096)
+    """The TCN's maps, or the units of a layer."""
+    depth: int = Field(1, gt=0, le=16)
+    """Hidden dense layers, of a perceptron or an LDNN."""
+    budget: int | None = Field(None, gt=0, le=10**8)
+    """For a perceptron: the most parameters that it may have. It decides the width."""
+    memories: int = Field(2, gt=0, le=16)
+    """The LDNN's LSTM layers."""
+    dense_width: int | None = Field(None, gt=0, le=4096)
+    """Of the LDNN's dense layers, if not `width`."""
+    dropout: float = Field(0.1, ge=0, lt=1)
+
+
 class Recipe(Settings):
-    task: Literal["localizer", "masks", "detector", "extractor"]
-    seed: int = 0
+    task: Literal[
+        "localizer",
+        "masks",
+        "detector",
+        "extractor",
+        "band_localizer",
+        "feature_count",
+        "lasso",
+        "stream_lasso",
+        "frame_detector",
+    ]
+    seed: int = Field(0, ge=0)
     steps: int = Field(gt=0)
     batch: int = Field(8, gt=0)
     """Scenes a step."""
-    fresh: int = Field(3, gt=0)
+    fresh: float = Field(3, gt=0)
     """New scenes a step. The rest of a batch is drawn again from the `pool` most recent ones."""
     pool: int = Field(1500, gt=0)
+    optimiser: Literal["muon", "adamw"] = "muon"
     learning_rate: float = Field(3e-3, gt=0)
     decay_share: float = Field(0.4, gt=0, le=1)
     """The last share of the steps, over which the learning rate falls to zero."""
@@ -40,13 +70,25 @@ class Recipe(Settings):
     """Whether data under a non-commercial licence may be used."""
     validation_scenes: int = Field(200, gt=0)
     mixtures: MixtureSettings = MixtureSettings()
-    classes: list[str] = Field([])
-    """For a detector; every other sound is a negative."""
+    classes: ClassNames = Field([])
+    """For a detector: classes or subtypes, if not all classes. Every other sound is a negative."""
     teacher_weight: float = Field(0.0, ge=0)
     """For a detector: how much a teacher's scores of the clean clips count."""
     extractor: ExtractorShape = ExtractorShape()
+    network: FrameShape = FrameShape()
+    labels: Literal["block", "frame"] = "block"
+    """For a frame detector."""
+    context: float = Field(0.5, ge=0.5, le=60, multiple_of=0.5)
+    """The seconds that the mixture's Lasso, a TCN or an LDNN looks back."""
+    strengths: list[PositiveFloat] = Field([3e-4, 1e-3, 3e-3, 1e-2, 3e-2], min_length=1)
+    """The penalties of a linear model, among which validation chooses."""
 
 
 def load_recipe(name: str | Path) -> Recipe:
     path = find_toml(name, BUILT_IN, "recipe")
-    return check(Recipe, read_toml(path), path)
+    return recipe_from(read_toml(path), path)
+
+
+def recipe_from(values: dict[str, Any], origin: Path) -> Recipe:
+    """`values` stand in the file `origin`, and may extend another recipe."""
+    return check(Recipe, extended(values, origin, BUILT_IN, "recipe"), origin)

@@ -3,17 +3,16 @@
 import torch
 from torch import Tensor
 
-from casa.conventions import FRAMES
+from casa.conventions import FRAMES, Array
 from casa.knowledge_sources.front_end.bands import BANDS
 
-_CURVES = torch.cos(torch.pi * torch.arange(1, 7)[:, None] * torch.linspace(0, 1, BANDS))
 
-
-def disguised(power: Tensor, masks: Tensor, sequence: Tensor) -> tuple[Tensor, Tensor]:
+def disguised(power: Tensor, masks: Tensor, sequence: Array) -> tuple[Tensor, Tensor]:
     """Equalise, compress or expand, and hide stripes. Rows [n, FRAMES, BANDS] of one `sequence` change alike."""
-    count = int(sequence.max()) + 1
+    count, orders = int(sequence.max()) + 1, torch.arange(1, 7)
+    curves = torch.cos(torch.pi * orders[:, None] * torch.linspace(0, 1, BANDS))
     with torch.autocast("cpu", enabled=False):
-        gains = torch.exp((0.7 * torch.randn(count, len(_CURVES)) / torch.arange(1, 7) ** 0.5) @ _CURVES)
+        gains = torch.exp((0.7 * torch.randn(count, len(orders)) / orders**0.5) @ curves)
     contrast = 1 + 0.1 * torch.randn(count).clamp(-2, 2)
     power = (power * gains[sequence, None] + 1e-12) ** contrast[sequence, None, None]
     power = power / (power.mean(dim=(1, 2), keepdim=True) + 1e-6)

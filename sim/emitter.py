@@ -14,20 +14,22 @@ from casa.sim.rooms import Propagation
 from casa.sim.scene import SourceSpec
 from casa.sim.synthesis import MAKERS, synthesise
 
-_SPOKEN = {path.stem: path for path in sorted((Path(__file__).parent / "sounds").glob("*.ogg"))}
-BUILT_IN_SOUNDS = sorted([*MAKERS, *_SPOKEN])
+SPOKEN = {path.stem: path for path in sorted((Path(__file__).parent / "sounds").glob("*.ogg"))}
+BUILT_IN_SOUNDS = sorted([*MAKERS, *SPOKEN])
 DRAG_SPEED = 90.0
 _FADE = 160
 _CALIBRATION_BLOCKS = 24
 
 
-def find_sound(name: str, folder: Path, rng: np.random.Generator) -> tuple[Array, str | None]:
+def find_sound(
+    name: str, folder: Path, rng: np.random.Generator, read: Callable[[Path], Array]
+) -> tuple[Array, str | None]:
     """A clip, and its class if it is built in. Files are looked for in `folder`."""
     if (key := name.lower()) in BUILT_IN_SOUNDS:
-        return read_clip(_SPOKEN[key]) if key in _SPOKEN else synthesise(key, rng), key
+        return read_clip(SPOKEN[key]) if key in SPOKEN else synthesise(key, rng), key
     if not (folder / name).is_file():
         raise CasaError(f"no sound '{name}': give a file or one of {', '.join(BUILT_IN_SOUNDS)}")
-    return read_clip(folder / name), None
+    return read(folder / name), None
 
 
 class Emitter:

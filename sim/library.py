@@ -1,4 +1,4 @@
-"""Collections of dry sounds, heads and rooms, as described by their manifests."""
+"""Dry sounds, and the onset files beside them."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,17 +9,18 @@ import soxr
 
 from casa.conventions import RATE, Array
 from casa.errors import CasaError
-from casa.tables import read_table
+from casa.tables import read_spans
 
 SPLITS = ("train", "valid", "test")
 UNKNOWN = "general"
 """The class of sounds that have no class: they are localized but get no label."""
 MAX_CLIP_SECONDS = 3_600
+_FADE = 32
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One row of a manifest."""
+    """One file of a collection."""
 
     path: Path
     label: str
@@ -32,25 +33,6 @@ class Entry:
     @property
     def non_commercial(self) -> bool:
         return "-NC" in self.licence.upper()
-
-
-def read_manifest(folder: Path, label_column: str = "class") -> list[Entry]:
-    """The rows of `folder/manifest.csv`. A group of clips from one source may not span two splits."""
-    manifest = folder / "manifest.csv"
-    if not manifest.is_file():
-        raise CasaError(f"{folder}: has no manifest.csv")
-    entries, split_of_group = [], dict[str, str]()
-    for line, row in read_table(manifest, ["path", label_column, "split"]):
-        split, group, label = row["split"].lower(), row.get("group") or row["path"], row[label_column].lower()
-        path = folder / row["path"].replace("\\", "/")
-        if split not in SPLITS:
-            raise CasaError(f"{manifest}, line {line}: split '{split}' is not one of {', '.join(SPLITS)}")
-        if split_of_group.setdefault(group, split) != split:
-            raise CasaError(f"{manifest}, line {line}: the group '{group}' is in two splits")
-        if not label or not path.is_file():
-            raise CasaError(f"{manifest}, line {line}: needs a {label_column} and an existing file ({path})")
-        entries.append(Entry(path, label, split, row.get("subtype", ""), group, row.get("licence", "")))
-    return entries
 
 
 def read_clip(path: Path) -> Array:
@@ -67,6 +49,28 @@ def read_clip(path: Path) -> Array:
     if not np.isfinite(clip).all() or not clip.any():
         raise CasaError(f"{path}: is empty, silent or not finite")
     return clip if file.samplerate == RATE else soxr.resample(clip, file.samplerate, RATE)
+
+
+def onset_file(path: Path) -> Path | None:
+    """`NAME.wav.txt` as in NIGENS, or `NAME.txt` as Audacity writes it."""
+    return next((each for each in (Path(f"{path}.txt"), path.with_suffix(".txt")) if each.is_file()), None)
+
+
+def read_events(path: Path) -> Array:
+    """A clip with silence outside the events of its onset file, so that its level tells where they are."""
+    clip = read_clip(path)
+    if not (onsets := onset_file(path)):
+        return clip
+    gate = np.zeros_like(clip)
+    for onset, offset in read_spans(onsets):
+        if onset * RATE >= len(clip):
+            raise CasaError(f"{onsets}: an event starts at {onset:g} s, but the sound lasts {len(clip) / RATE:g} s")
+        event = gate[round(onset * RATE) : round(offset * RATE)]
+        edges = np.minimum(np.arange(len(event)) + 1, np.arange(len(event), 0, -1)) / _FADE
+        np.maximum(event, edges.clip(max=1), out=event)
+    if not len(sounding := np.flatnonzero(clip * gate)):
+        raise CasaError(f"{onsets}: names no event, or only silence")
+    return (clip * gate)[sounding[0] : sounding[-1] + 1]
 
 
 def sounding_power(signal: Array, window: int = RATE // 2) -> float:

@@ -4,10 +4,10 @@ import itertools
 from dataclasses import dataclass
 from typing import Protocol
 
-import numba
 import numpy as np
 import scipy.fft
 
+from casa.compiled import compiled
 from casa.conventions import HOP, RATE, SPEED_OF_SOUND, Array, separation
 from casa.heads import TAPS, Head, degree_index
 from casa.sim.filters import Convolver
@@ -138,7 +138,7 @@ class InShoebox:
         return np.pad(tail.astype(np.float32), ((0, 0), (0, max(0, EARLY_TAPS - tail.shape[1]))))
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@compiled
 def _sum_reflections(impulses: Array, rows: Array, delays: Array, gains: Array) -> Array:
     out = np.zeros((len(rows), 2, EARLY_TAPS), np.float32)
     for knot in range(len(rows)):

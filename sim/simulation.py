@@ -1,7 +1,7 @@
 """A scene being played, block by block, to a robot that obeys neck commands."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from casa.hypotheses import Block
 from casa.records import NeckCommand, Truth
 from casa.session import Arrival, Sink, Step
 from casa.sim.emitter import Emitter, find_sound
+from casa.sim.library import read_clip
 from casa.sim.noise import diffuse_noise, looped
 from casa.sim.robot import Robot, at_level
 from casa.sim.rooms import FreeField, InShoebox, Measured, Propagation, Shoebox
@@ -25,9 +26,11 @@ DEFAULT_LEVEL_DB = -30.0
 class Simulation(Sink):
     """It is the session's input, and as one of its sinks it takes the neck commands."""
 
-    def __init__(self, spec: SceneSpec, head: Head, folder: Path = Path()) -> None:
-        """Files that the scene names are looked for in `folder`."""
-        self.spec, self._folder = spec, folder
+    def __init__(
+        self, spec: SceneSpec, head: Head, folder: Path = Path(), read: Callable[[Path], Array] = read_clip
+    ) -> None:
+        """Files that the scene names are looked for in `folder`, and its sounds are loaded by `read`."""
+        self.spec, self._folder, self._read = spec, folder, read
         self._head = load_head(folder / spec.head) if spec.head else head
         self._measured = read_sofa(folder / spec.room.file) if spec.room.file else None
         rng = np.random.default_rng(spec.seed)
@@ -46,7 +49,7 @@ class Simulation(Sink):
         if len(self.emitters) >= MAX_SCENE_SOURCES:
             raise CasaError(f"a scene holds {MAX_SCENE_SOURCES} sources at most")
         seed = [self.spec.seed, len(self.emitters) + 1]
-        clip, label = find_sound(spec.sound, self._folder, np.random.default_rng(seed))
+        clip, label = find_sound(spec.sound, self._folder, np.random.default_rng(seed), self._read)
         level = DEFAULT_LEVEL_DB if spec.level_db is None else spec.level_db
         if spec.snr_db is not None:
             level = self._reference_db + spec.snr_db

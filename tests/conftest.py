@@ -12,6 +12,7 @@ import soundfile
 from casa.heads import default_head
 from casa.sim.scene import SceneSpec
 from casa.sim.simulation import Simulation
+from casa.sim.synthesis import synthesise
 
 ROOT = Path(__file__).parent.parent
 CASA = str(Path(sys.executable).with_name("casa"))
@@ -109,3 +110,18 @@ def pieces(signal, seed, longest=3_000):
     """The signal cut along its first axis at random places, with empty pieces among them."""
     cuts = np.cumsum(np.random.default_rng(seed).choice([0, 1, 7, 160, 251, longest], len(signal) // 50))
     return np.split(signal, cuts[cuts < len(signal)])
+
+
+CLASSES = ["alarm", "engine", "knock"]
+
+
+@pytest.fixture(scope="session")
+def sounds(tmp_path_factory):
+    """A tiny corpus with a manifest."""
+    folder, rows = tmp_path_factory.mktemp("sounds"), ["Path;Class;Split;Licence"]
+    for index, split in enumerate(["train", "train", "valid", "test"]):
+        for label in CLASSES:
+            soundfile.write(folder / f"{label}{index}.wav", synthesise(label, np.random.default_rng(index)), 16_000)
+            rows.append(f"{label}{index}.wav;{label.title()};{split};{'CC BY-NC' if index == 1 else 'CC0'}")
+    (folder / "manifest.csv").write_text("\n".join(rows))
+    return folder

@@ -1,13 +1,19 @@
 import json
+import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
-from conftest import casa
+from conftest import casa, refusal
 
 from casa.models.evaluation import scoring
-from casa.models.evaluation.measures import MEASURES
+from casa.models.evaluation.measures import MEASURES, OVER_SCENES
+from casa.models.evaluation.scenes import Trial
 from casa.models.evaluation.separation import interaural, sdr, si_sdr
+from casa.models.evaluation.study import BUILT_IN, load_study
+from casa.models.evaluation.summary import estimate
 from casa.models.metrics import average_precision, balanced_threshold
+from casa.models.recipe import recipe_from
 from casa.records import Scene, Source, TrueSource
 
 
@@ -19,7 +25,7 @@ def block(true, said):
 
 
 def measured(tally, *names):
-    return [MEASURES[name]([tally]) for name in names]
+    return [(MEASURES.get(name) or OVER_SCENES[name][0])(tally) for name in names]
 
 
 def test_direction_measures_by_hand():
@@ -66,5 +72,65 @@ def test_a_study_on_real_data_shows_that_turning_helps(shared, tmp_path):
     conditions = "[{name = 'still'}, {name = 'mld', strategy = 'mld', oracle = 'count'}]"
     (tmp_path / "study.toml").write_text(f"scenes = 'live'\nmeasures = ['azimuth_error']\nconditions = {conditions}")
     data = ("--sounds", shared / "data" / "sounds", "--spatial", shared / "data" / "spatial")
-    still, turning = json.loads(casa("evaluate", tmp_path / "study.toml", *data, "--json").stdout)
+    still, turning = json.loads(casa("evaluate", tmp_path / "study.toml", *data, "--json", cwd=tmp_path).stdout)
     assert turning["azimuth_error"] < still["azimuth_error"] / 2
+
+
+def test_intervals_match_the_binomial():
+    played = [(Trial(None, {"scene": "a"}), Counter(blocks=1, count_right=index < 120)) for index in range(400)]
+    figures, reach = estimate(["count_right", "bapr"], played), 1.96 * (0.3 * 0.7 / 400) ** 0.5
+    assert figures["count_right"] == pytest.approx((0.3, 0.3 - reach, 0.3 + reach), abs=0.008)
+    assert figures["bapr"] is None
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted(BUILT_IN.glob("*.toml"))])
+def test_a_built_in_study_names_recipes_that_exist(name):
+    study, path = load_study(name)
+    assert all(recipe_from(each.recipe, path).steps for each in study.conditions if each.recipe)
+
+
+STUDY = """scenes = "static"
+seconds = 5
+repeats = 3
+by = ["scene"]
+measures = ["bac", "true_count", "count_bias"]
+layouts = { "<script>$x" = { azimuths = [40, -40], snr_db = 10 } }
+
+[[conditions]]
+name = "trained"
+recipe = { extends = "lasso", steps = 300, batch = 6, fresh = 0.1, validation_scenes = 30, classes = [] }
+
+[[conditions]]
+name = "one too many"
+oracle = "directions"
+count_error = 1
+"""
+
+
+def test_a_study_trains_reports_and_is_not_done_twice(sounds, tmp_path):
+    (tmp_path / "mine.toml").write_text(STUDY)
+    command, out = ("evaluate", "mine.toml", "--sounds", sounds, "--json"), tmp_path / "mine-valid"
+    first = casa(*command, cwd=tmp_path).stdout
+    trained, _, oracle, _ = json.loads(first)
+    assert trained["bac"] > 0.7 and oracle["count_bias"] >= 1
+    page = (out / "report.html").read_text()
+    assert page.count("data:image/svg") == 6 and "<script" not in page and "http" not in page
+
+    def finished():
+        return {path: path.stat().st_mtime_ns for path in [*out.glob(".finished/*/*"), *out.glob("models/*/*")]}
+
+    before = finished()
+    assert casa(*command, "--workers", 1, cwd=tmp_path).stdout == first and finished() == before
+    casa(*command, "--repeats", 4, cwd=tmp_path)
+    assert before.items() < finished().items() and len(finished()) == len(before) + 2
+
+
+def test_a_bad_clip_fails_its_trials_alone(sounds, tmp_path):
+    shutil.copytree(sounds, tmp_path / "sounds")
+    (tmp_path / "sounds" / "knock2.wav").write_text("not audio")
+    study = "extends = 'grid'\nscenes = 'static'\nby = []\nlayouts.one.azimuths = [30]"
+    (tmp_path / "mine.toml").write_text(study)
+    done = casa("evaluate", "mine.toml", "--sounds", "sounds", "--json", ok=False, cwd=tmp_path)
+    assert "knock2.wav: not a sound file" in done.stderr and "1 of 3 trials failed" in done.stderr
+    assert json.loads(done.stdout)[0]["trials"] == 2
+    assert "never overwritten" in refusal("evaluate", "mine.toml", "--sounds", sounds, "--out", "sounds", cwd=tmp_path)

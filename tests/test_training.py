@@ -1,31 +1,19 @@
 """Tiny runs of every recipe, on a corpus that the test makes."""
 
+import itertools
+
 import numpy as np
 import pytest
-import soundfile
 import torch
-from conftest import casa
+from conftest import CLASSES, casa
 
 from casa.errors import CasaError
 from casa.launch.api import Listener
-from casa.models.corpus import Corpus
+from casa.launch.preset import load_preset
+from casa.models.corpus import Data
 from casa.models.networks.extractor import ExtractorNetwork
 from casa.models.recipe import ExtractorShape, load_recipe
-from casa.models.training import train
-from casa.sim.synthesis import synthesise
-
-CLASSES = ["alarm", "engine", "knock"]
-
-
-@pytest.fixture(scope="module")
-def sounds(tmp_path_factory):
-    folder, rows = tmp_path_factory.mktemp("sounds"), ["Path;Class;Split;Licence"]
-    for index, split in enumerate(["train", "train", "valid", "test"]):
-        for label in CLASSES:
-            soundfile.write(folder / f"{label}{index}.wav", synthesise(label, np.random.default_rng(index)), 16_000)
-            rows.append(f"{label}{index}.wav;{label.title()};{split};{'CC BY-NC' if index == 1 else 'CC0'}")
-    (folder / "manifest.csv").write_text("\n".join(rows))
-    return folder
+from casa.models.training import examples, make_task, train
 
 
 def tiny(name, steps):
@@ -42,33 +30,41 @@ def tiny(name, steps):
     return recipe.model_copy(update=small | {"mixtures": recipe.mixtures.model_copy(update={"blocks": 3})})
 
 
-@pytest.mark.parametrize(
-    ("name", "lines"),
-    [
-        ("localizer", ["localizer"]),
-        ("masks", ["segregation"]),
-        ("detector", ["mixture_detector", "stream_detector"]),
-        ("extractor", ["extractor"]),
-    ],
-)
-def test_a_recipe_gives_a_model_that_runs_live(sounds, two_sounds, tmp_path, name, lines):
+RECIPES = ["localizer", "masks", "detector_plain", "extractor", "band_localizer", "feature_count", "lasso"]
+RECIPES += ["stream_lasso", "tcn", "ldnn", "perceptron"]
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_gives_a_model_a_card_and_a_preset_that_runs_it(sounds, two_sounds, tmp_path, name):
     """The export itself fails unless torch and ONNX agree."""
     reports = []
-    model = train(tiny(name, 3), sounds, None, tmp_path, reports.append)
+    model = train(tiny(name, 3), Data(sounds), tmp_path, reports.append)
     assert [each.step for each in reports] == [1, 2, 3] and np.isfinite([each.loss for each in reports]).all()
-    preset = "extends = 'default'\n[sources]\n" + "\n".join(
-        f"{line} = {{ model = '{model.name}', enabled = true }}" for line in lines
-    )
-    (tmp_path / "mine.toml").write_text(preset)
-    scenes = Listener(preset=tmp_path / "mine.toml").push(two_sounds)
-    assert len(scenes) == 12 and (name != "detector" or list(scenes[0].classes) == CLASSES)
+    assert str(model) in [line.get("model") for line in load_preset(tmp_path / "preset.toml").lines.values()]
+    scenes = Listener(preset=tmp_path / "preset.toml", extract=["dog"] * (name == "extractor")).push(two_sounds)
+    detects = "detector" in model.stem or "lasso" in model.stem
+    assert len(scenes) == 12 and (list(scenes[0].classes) == CLASSES) == detects
+    card = model.with_suffix(".md").read_text()
+    assert "| knock |" in card and ("non-commercial use only" in card) == load_recipe(name).non_commercial
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_step_keeps_every_tensor_on_the_training_device(sounds, name):
+    """Like a GPU, torch's `meta` device refuses to mix its tensors with the CPU's."""
+    recipe, corpus = tiny(name, 1), Data(sounds).corpus("train")
+    with torch.device("meta"):
+        task = make_task(recipe, corpus, None)
+    some = list(itertools.islice(examples(task, corpus, recipe.mixtures, [0]), recipe.batch))
+    with torch.device("meta"):
+        task.prepare(some)
+        assert task.loss(some).is_meta
 
 
 def test_training_is_seeded_learns_and_goes_on_from_its_checkpoint(sounds, tmp_path):
     first, again, resumed = [], [], []
-    train(tiny("localizer", 4), sounds, None, tmp_path / "first", first.append)
-    train(tiny("localizer", 4), sounds, None, tmp_path / "again", again.append)
-    train(tiny("localizer", 90), sounds, None, tmp_path / "first", resumed.append)
+    train(tiny("localizer", 4), Data(sounds), tmp_path / "first", first.append)
+    train(tiny("localizer", 4), Data(sounds), tmp_path / "again", again.append)
+    train(tiny("localizer", 90), Data(sounds), tmp_path / "first", resumed.append)
     assert first == again and resumed[0].step == 5
     assert resumed[-1].scores["cross_entropy"] < 0.9 * first[-1].scores["cross_entropy"]
 
@@ -82,12 +78,12 @@ def test_the_command(sounds, tmp_path):
 
 
 def test_a_corpus_keeps_to_its_split_and_licence(sounds, tmp_path):
-    assert {entry.path.stem[-1] for entry in Corpus(sounds, None, "train", non_commercial=False).entries} == {"0"}
+    assert {entry.path.stem[-1] for entry in Data(sounds).corpus("train", non_commercial=False).entries} == {"0"}
     (tmp_path / "manifest.csv").write_text(
         f"path,class,split,group\n{sounds}/alarm0.wav,a,train,g\n{sounds}/alarm1.wav,a,test,g"
     )
     with pytest.raises(CasaError, match="line 3: the group 'g' is in two splits"):
-        Corpus(tmp_path, None, "train")
+        Data(tmp_path).corpus("train")
 
 
 @pytest.mark.parametrize("concatenate", ["frequency", "features"])

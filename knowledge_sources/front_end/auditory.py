@@ -6,13 +6,29 @@ from pydantic import Field
 
 from casa.blackboard import View
 from casa.config import Settings
-from casa.hypotheses import BinauralCues, HairCells, Ratemap
+from casa.conventions import Array
+from casa.hypotheses import BinauralCues, HairCells, Levelled, Modulation, Onsets, Ratemap, SpectralFeatures
 from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.front_end.binaural import BinauralExtractor
 from casa.knowledge_sources.front_end.gammatone import GammatoneBank, RatemapExtractor, hair_cells
+from casa.knowledge_sources.front_end.level import LevelControl
+from casa.knowledge_sources.front_end.modulation import ModulationExtractor
+from casa.knowledge_sources.front_end.ratemap_features import Predecessors, onset_strength, spectral_features
+
+
+class LevelSource(KnowledgeSource):
+    gives = (Levelled,)
+    on_demand = True
+
+    def restart(self) -> None:
+        self._control = LevelControl()
+
+    def run(self, board: View) -> Iterator[Levelled]:
+        yield Levelled(self._control.process(board.block.samples))
 
 
 class HairCellSource(KnowledgeSource):
+    wants = (Levelled,)
     gives = (HairCells,)
     on_demand = True
 
@@ -23,7 +39,8 @@ class HairCellSource(KnowledgeSource):
         self._bank = GammatoneBank(self.options.bands)
 
     def run(self, board: View) -> Iterator[HairCells]:
-        yield HairCells(hair_cells(self._bank.process(board.block.samples)), self._bank.centres)
+        samples = (board.get(Levelled) or board.block).samples
+        yield HairCells(hair_cells(self._bank.process(samples)), self._bank.centres)
 
 
 class RatemapSource(KnowledgeSource):
@@ -50,3 +67,40 @@ class BinauralSource(KnowledgeSource):
 
     def run(self, board: View) -> Iterator[BinauralCues]:
         yield self._extractor.process(board[HairCells].signal)
+
+
+class ModulationSource(KnowledgeSource):
+    wants = (Levelled,)
+    gives = (Modulation,)
+    on_demand = True
+
+    def restart(self) -> None:
+        self._extractor = ModulationExtractor()
+
+    def run(self, board: View) -> Iterator[Modulation]:
+        yield Modulation(self._extractor.process((board.get(Levelled) or board.block).samples))
+
+
+class _OfRatemap(KnowledgeSource):
+    needs = (Ratemap,)
+    on_demand = True
+
+    def restart(self) -> None:
+        self._predecessors = Predecessors()
+
+    def _now_and_before(self, board: View) -> tuple[Array, Array]:
+        return board[Ratemap].power, self._predecessors.of(board[Ratemap].power)
+
+
+class OnsetSource(_OfRatemap):
+    gives = (Onsets,)
+
+    def run(self, board: View) -> Iterator[Onsets]:
+        yield Onsets(onset_strength(*self._now_and_before(board)))
+
+
+class SpectralFeatureSource(_OfRatemap):
+    gives = (SpectralFeatures,)
+
+    def run(self, board: View) -> Iterator[SpectralFeatures]:
+        yield SpectralFeatures(spectral_features(*self._now_and_before(board)))

@@ -2,9 +2,9 @@
 
 from functools import lru_cache
 
-import numba
 import numpy as np
 
+from casa.compiled import compiled
 from casa.conventions import FFT_SIZE, RATE, Array
 from casa.heads import Head
 from casa.stft import BINS
@@ -29,8 +29,8 @@ CENTRES_HZ = (EDGES[:-1] + EDGES[1:] - 1) / 2 * RATE / FFT_SIZE
 BAND_OF_BIN = np.clip(np.searchsorted(EDGES, np.arange(BINS), side="right") - 1, 0, BANDS - 1)
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
-def compiled_covariance(spectra: Array, edges: Array) -> Array:
+@compiled
+def _covariance(spectra: Array, edges: Array) -> Array:
     out = np.empty((spectra.shape[1], 4, len(edges) - 1), np.float32)
     for frame in range(spectra.shape[1]):
         for band in range(len(edges) - 1):
@@ -48,7 +48,7 @@ def compiled_covariance(spectra: Array, edges: Array) -> Array:
 
 def band_covariance(spectra: Array) -> Array:
     """[2, frames, BINS] spectra to [frames, 4, BANDS]: left power, right power, Re and Im of left·right*."""
-    return compiled_covariance(np.ascontiguousarray(spectra), EDGES)
+    return _covariance(np.ascontiguousarray(spectra), EDGES)
 
 
 def band_sums(values: Array) -> Array:

@@ -1,8 +1,8 @@
 """Cross-correlation, ITD, ILD and coherence of the two ears' hair cell signals."""
 
-import numba
 import numpy as np
 
+from casa.compiled import compiled
 from casa.conventions import RATE, Array
 from casa.hypotheses import BinauralCues
 from casa.knowledge_sources.front_end.gammatone import FRAME, FRAME_HOP, HANN, Framer
@@ -11,7 +11,7 @@ MAX_LAG = 18
 _EPSILON = 2.0**-52
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@compiled
 def _correlate(cells: Array, frames: int) -> tuple[Array, Array]:
     """Unnormalised correlations [frames, bands, lags] and energies [frames, bands, 2]."""
     bands = cells.shape[2]

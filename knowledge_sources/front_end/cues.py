@@ -1,8 +1,8 @@
 """The level-independent features of each time-frequency unit that the networks read."""
 
-import numba
 import numpy as np
 
+from casa.compiled import compiled
 from casa.conventions import FRAMES, Array
 from casa.knowledge_sources.front_end.bands import BANDS, ILD_LIMIT
 
@@ -17,11 +17,13 @@ SMOOTHED = slice(9, 12)
 
 SILENCE = 1e-16
 """Band power far below any recording's noise; it keeps logarithms finite and denormals out."""
+OWN_NOISE_MARGIN = 8.0
+"""How many times the robot's own power a unit needs to stand out from it."""
 _FAST, _SLOW = np.float32(0.35), np.float32(0.1)
 _RATIOS = 5
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True, error_model="numpy")
+@compiled
 def _ratios_and_phases(covariance: Array, own_noise: Array, state: Array, out: Array, ratios: Array) -> None:
     """Fill what needs no logarithm into `out`, and the arguments of the logarithms into `ratios`."""
     fast, slow, tiny = state[0], state[1], np.float32(SILENCE)
@@ -39,7 +41,7 @@ def _ratios_and_phases(covariance: Array, own_noise: Array, state: Array, out: A
             ratios[1, frame, band] = power / (slow[0, band] + slow[1, band])
             ratios[2, frame, band] = left / right
             ratios[4, frame, band] = power
-            out[ABOVE_OWN_NOISE, frame, band] = power / (power + np.float32(8) * own_noise[band])
+            out[ABOVE_OWN_NOISE, frame, band] = power / (power + np.float32(OWN_NOISE_MARGIN) * own_noise[band])
         for part in range(4):
             for band in range(BANDS):
                 fast[part, band] += _FAST * (now[part, band] + tiny - fast[part, band])
@@ -53,12 +55,27 @@ def _ratios_and_phases(covariance: Array, own_noise: Array, state: Array, out: A
             ratios[3, frame, band] = slow[0, band] / slow[1, band]
 
 
+@compiled
+def _clip_logarithms(logs: Array, level: Array, level_before: np.float32, out: Array) -> Array:
+    """Fill the rest of `out`, and return each block's rise. numpy's logarithm is faster than numba's."""
+    for frame in range(logs.shape[1]):
+        for index, (cue, limit) in enumerate(((ONSET, 3.0), (CONTRAST, 3.0), (8, ILD_LIMIT), (11, ILD_LIMIT))):
+            for band in range(BANDS):
+                out[cue, frame, band] = max(-limit, min(limit, logs[index, frame, band]))
+        for band in range(BANDS):
+            out[LEVEL, frame, band] = max(logs[4, frame, band] - level[frame // FRAMES], -7) / 2 + 1
+    rise = np.empty_like(level)
+    for block in range(len(level)):
+        rise[block] = max(-3, min(3, level[block] - (level[block - 1] if block else level_before)))
+    return rise
+
+
 class CueExtractor:
     """Turns whole blocks of band covariance into cues, with state across blocks."""
 
     def __init__(self) -> None:
         self._smoothed: Array | None = None
-        self._previous_level: Array | None = None
+        self._level: np.float32 | None = None
 
     def process(self, covariance: Array, own_noise: Array | None = None) -> tuple[Array, Array]:
         """Cues [blocks, CUES, FRAMES, BANDS], and each block's rise in level over the one before, in bels.
@@ -74,11 +91,9 @@ class CueExtractor:
         cues = np.empty((CUES, len(covariance), BANDS), np.float32)
         ratios = np.empty((_RATIOS, len(covariance), BANDS), np.float32)
         _ratios_and_phases(covariance, own_noise, self._smoothed, cues, ratios)
-        level = np.log10(ratios[4].reshape(-1, FRAMES * BANDS).mean(axis=1))
-        logs = np.log10(ratios, out=ratios)
-        cues[ONSET : CONTRAST + 1] = logs[:2].clip(-3, 3)
-        cues[8::3] = logs[2:4].clip(-ILD_LIMIT, ILD_LIMIT)
-        cues[LEVEL] = np.maximum(logs[4] - level.repeat(FRAMES)[:, None], -7) / 2 + 1
-        before = np.concatenate([level[:1] if self._previous_level is None else self._previous_level, level[:-1]])
-        self._previous_level = level[-1:]
-        return cues.reshape(CUES, -1, FRAMES, BANDS).swapaxes(0, 1), (level - before).clip(-3, 3)
+        level = np.log10(ratios[4].reshape(-1, FRAMES * BANDS).sum(axis=1) / np.float32(FRAMES * BANDS))
+        rise = _clip_logarithms(
+            np.log10(ratios, out=ratios), level, level[0] if self._level is None else self._level, cues
+        )
+        self._level = level[-1]
+        return cues.reshape(CUES, -1, FRAMES, BANDS).swapaxes(0, 1), rise

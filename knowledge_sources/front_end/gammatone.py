@@ -1,8 +1,8 @@
 """The gammatone bank, hair cells and ratemap of the Two!Ears front end. Time is outermost, bands innermost."""
 
-import numba
 import numpy as np
 
+from casa.compiled import compiled
 from casa.conventions import RATE, Array
 
 FRAME, FRAME_HOP = 320, 160
@@ -18,7 +18,7 @@ def centre_frequencies(bands: int) -> Array:
     return np.geomspace(80 + knee, 8000 + knee, bands) - knee
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@compiled
 def _filter(samples: Array, poles: Array, state: Array) -> Array:
     bands = poles.shape[1]
     out = np.empty((samples.shape[1], 2, bands), np.float32)
@@ -74,7 +74,7 @@ class Framer:
         return joined, frames
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@compiled
 def _smooth(signal: Array, state: Array) -> Array:
     out = np.empty(signal.shape, np.float32)
     for time in range(len(signal)):
@@ -84,7 +84,7 @@ def _smooth(signal: Array, state: Array) -> Array:
     return out
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
+@compiled
 def _frame_power(signal: Array, frames: int) -> Array:
     out = np.zeros((frames, signal.shape[1]), np.float32)
     for frame in range(frames):

@@ -7,13 +7,13 @@ import numpy as np
 import scipy.fft
 
 from casa.blackboard import View
-from casa.conventions import FRAMES, HOP, RATE, Array
+from casa.conventions import FRAMES, RATE, Array
 from casa.heads import Head, degree_index
 from casa.hypotheses import BinauralCues, Masks, Spectra, Tracks
 from casa.knowledge import KnowledgeSource
-from casa.knowledge_sources.front_end.bands import CENTRES_HZ
 from casa.knowledge_sources.front_end.binaural import BinauralExtractor
-from casa.knowledge_sources.front_end.gammatone import FRAME_HOP, GammatoneBank, centre_frequencies, hair_cells
+from casa.knowledge_sources.front_end.gammatone import GammatoneBank, hair_cells
+from casa.knowledge_sources.segregation.grids import on_spectral_grid
 from casa.knowledge_sources.segregation.streams import as_hypothesis, frame_azimuths, sounding
 
 _HARMONICS = np.arange(1, 16, 2)
@@ -70,13 +70,5 @@ class GaussianMasks(KnowledgeSource):
         fits = -0.5 * np.einsum("stbi,bij,stbj->stb", errors, precisions, errors)
         shares = np.exp(fits - fits.max(axis=0, initial=-np.inf))
         shares /= shares.sum(axis=0)
-        # Both kinds of frame are counted back from the block's end.
-        in_time = _interpolation((np.arange(FRAMES) - FRAMES) * HOP, (np.arange(frames) - frames) * FRAME_HOP)
-        masks = in_time @ shares @ _interpolation(CENTRES_HZ, centre_frequencies(bands)).T
+        masks = on_spectral_grid(shares)
         yield as_hypothesis(tracks, np.stack([masks, masks], axis=1, dtype=np.float32), board[Spectra])
-
-
-def _interpolation(wanted: Array, known: Array) -> Array:
-    """[wanted, known] weights of linear interpolation."""
-    position = np.interp(wanted, known, np.arange(len(known)))
-    return np.maximum(0, 1 - np.abs(position[:, None] - np.arange(len(known))))

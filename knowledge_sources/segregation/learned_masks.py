@@ -28,6 +28,8 @@ class LearnedMasks(LearnedSource):
         masks = np.zeros((0, 2, FRAMES, BANDS), np.float32)
         if ids := [track.id for track in tracks]:
             templates = source_templates(self.setup.head, frame_azimuths(tracks, board.block))
-            masks, states = self.model.run(cues=board[Cues].units, templates=templates, state=self._states.gather(ids))
-            self._states.store(ids, states, [track.id for track in board[Tracks].tracks])
+            masks, states = self.model.run(
+                cues=board[Cues].units, templates=templates, state=self._states.gather(ids, board[Tracks])
+            )
+            self._states.store(ids, states)
         yield as_hypothesis(tracks, masks, board[Spectra])

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from casa.conventions import FRAMES, HOP, RATE, Array, decibels
+from casa.compiled import compiled
+from casa.conventions import FRAMES, HOP, RATE, Array
 from casa.hypotheses import Block, Masks, Spectra, Track, Tracks
 from casa.stft import MEAN_SQUARE_PER_POWER
 
@@ -20,9 +21,19 @@ def frame_azimuths(tracks: list[Track], block: Block) -> Array:
     return motion[:, :1] + motion[:, 1:] * _SECONDS_FROM_MIDDLE - block.yaw[:-1]
 
 
+@compiled
+def _levels_db(masks: Array, covariance: Array) -> Array:
+    levels = np.empty(len(masks), np.float32)
+    for stream in range(len(masks)):
+        energy = np.float32(0)
+        for ear in range(2):
+            for frame in range(FRAMES):
+                for band in range(masks.shape[3]):
+                    energy += masks[stream, ear, frame, band] ** 2 * covariance[frame, ear, band]
+        levels[stream] = 10 * np.log10(energy * MEAN_SQUARE_PER_POWER / (2 * FRAMES) + 1e-20)
+    return levels
+
+
 def as_hypothesis(tracks: list[Track], masks: Array, spectra: Spectra) -> Masks:
     """`masks` is [sources, 2, FRAMES, BANDS]."""
-    power = spectra.covariance[:, :2].swapaxes(0, 1).ravel()
-    energies = (masks * masks).reshape(len(masks), len(power)) @ power
-    levels = decibels(energies * (MEAN_SQUARE_PER_POWER / (2 * FRAMES)))
-    return Masks(np.array([track.id for track in tracks], int), masks, levels)
+    return Masks(np.array([track.id for track in tracks], int), masks, _levels_db(masks, spectra.covariance))

@@ -1,22 +1,15 @@
-"""The figures that a study can report, from the tallies of its scenes."""
+"""The figures that a study can report, from tallies. A figure that the tally cannot give is NaN."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
+from casa.conventions import Array
 from casa.models.evaluation.scoring import PLACEMENT_BINS, Tally
 
-Measure = Callable[[Sequence[Tally]], float]
-"""Takes one tally for each scene."""
-
-
-def total(tallies: Sequence[Tally]) -> Tally:
-    summed: Tally = Counter()
-    for tally in tallies:
-        summed.update(tally)
-    return summed
+Measure = Callable[[Tally], float]
 
 
 def _mean(values: list[float]) -> float:
@@ -24,72 +17,82 @@ def _mean(values: list[float]) -> float:
 
 
 def _ratio(above: str, below: str) -> Measure:
-    return lambda scenes: summed[above] / summed[below] if (summed := total(scenes))[below] else math.nan
+    return lambda tally: tally[above] / tally[below] if tally[below] else math.nan
 
 
 def _class_mean(above: str, below: str) -> Measure:
-    def measure(scenes: Sequence[Tally]) -> float:
-        summed = total(scenes)
-        classes = [key[1] for key, count in summed.items() if isinstance(key, tuple) and key[0] == below and count]
-        return _mean([summed[above, name] / summed[below, name] for name in classes])
+    def measure(tally: Tally) -> float:
+        classes = [key[1] for key, count in tally.items() if isinstance(key, tuple) and key[0] == below and count]
+        return _mean([tally[above, name] / tally[below, name] for name in classes])
 
     return measure
 
 
-def _median_of_scenes(measure: Measure) -> Measure:
-    def median(scenes: Sequence[Tally]) -> float:
-        values = [value for scene in scenes if not math.isnan(value := measure([scene]))]
-        return float(np.median(values)) if values else math.nan
-
-    return median
+def _f(hits: str, true: str, said: str) -> Measure:
+    return lambda tally: 2 * tally[hits] / (tally[true] + tally[said]) if tally[true] + tally[said] else math.nan
 
 
 def _count_bias(truth: str) -> Measure:
-    return lambda scenes: _ratio("said", "blocks")(scenes) - _ratio(truth, "blocks")(scenes)
-
-
-def _worst_scene(measure: Measure) -> Measure:
-    return lambda scenes: max((measure([scene]) for scene in scenes), key=abs)
+    return lambda tally: _ratio("said", "blocks")(tally) - _ratio(truth, "blocks")(tally)
 
 
 def _specificity(kind: str) -> Measure:
-    return lambda scenes: 1 - _class_mean(f"{kind}_said", kind)(scenes)
+    return lambda tally: 1 - _class_mean(f"{kind}_said", kind)(tally)
 
 
-def _stream_bac(scenes: Sequence[Tally]) -> float:
+def _stream_bac(tally: Tally) -> float:
     """A lone source has no other streams, and so no `pp` negatives."""
-    specificities = [value for kind in ("pp", "npp") if not math.isnan(value := _specificity(kind)(scenes))]
-    return (_class_mean("nearest_said", "present")(scenes) + _mean(specificities)) / 2
+    specificities = [value for kind in ("pp", "npp") if not math.isnan(value := _specificity(kind)(tally))]
+    return (_class_mean("nearest_said", "present")(tally) + _mean(specificities)) / 2
 
 
-_detected, _clear = _class_mean("detected", "present"), _specificity("absent")
+def _balanced(prefix: str, sensitivity: Measure, specificity: Measure) -> dict[str, Measure]:
+    return {
+        f"{prefix}bac": lambda tally: (sensitivity(tally) + specificity(tally)) / 2,
+        f"{prefix}bac2": lambda tally: 1 - math.hypot(1 - sensitivity(tally), 1 - specificity(tally)) / math.sqrt(2),
+    }
+
+
+def _worst(values: Array) -> float:
+    return float(values[np.abs(values).argmax()])
+
 
 MEASURES: dict[str, Measure] = {
     "true_count": _ratio("true", "blocks"),
     "count_right": _ratio("count_right", "blocks"),
     "count_bias": _count_bias("true"),
-    "worst_count_bias": _worst_scene(_count_bias("true")),
-    "worst_count_bias_40db": _worst_scene(_count_bias("true_at_40_db")),
     "azimuth_error": _ratio("azimuth_error", "paired"),
-    "f10": lambda scenes: 2 * (summed := total(scenes))["within_10"] / max(1, summed["true"] + summed["said"]),
+    "f10": _f("within_10", "true", "said"),
     "reversals": _ratio("reversed", "sided"),
     "expected_reversals": _ratio("doubt", "sided"),
     "ghosts": _ratio("ghost_blocks", "blocks"),
-    "id_switches": lambda scenes: 60 * _ratio("id_switches", "source_seconds")(scenes),
-    "localized_f20": lambda scenes: 2 * _class_mean("seld_hits", "seld_all")(scenes),
+    "id_switches": lambda tally: 60 * _ratio("id_switches", "source_seconds")(tally),
+    "localized_f20": lambda tally: 2 * _class_mean("seld_hits", "seld_all")(tally),
     "localization_error": _class_mean("seld_error", "seld_paired"),
     "sensitivity": _class_mean("nearest_said", "present"),
     "specificity_pp": _specificity("pp"),
     "specificity_npp": _specificity("npp"),
     "stream_bac": _stream_bac,
-    "time_bac": lambda scenes: (_detected(scenes) + _clear(scenes)) / 2,
-    "time_bac2": lambda scenes: 1 - math.hypot(1 - _detected(scenes), 1 - _clear(scenes)) / math.sqrt(2),
-    "bapr": _median_of_scenes(_class_mean("best_only", "detected")),
-    "nep": _median_of_scenes(_class_mean("pp_said", "detected")),
-    "placement_error": _median_of_scenes(_class_mean("placement_error", "detected")),
+    **_balanced("time_", _class_mean("detected", "present"), _specificity("absent")),
+    "hit_rate": _class_mean("on_said", "on"),
+    "false_alarm_rate": _class_mean("off_said", "off"),
+    **_balanced("", _class_mean("on_said", "on"), _specificity("off")),
     **{f"placement_to_{edge}": _class_mean(f"said_to_{edge}", f"streams_to_{edge}") for edge in PLACEMENT_BINS},
+    "event_error_rate": _ratio("event_errors", "true_events"),
+    "event_f": _f("event_hits", "true_events", "said_events"),
+    "inactivity": _ratio("inactivity", "models"),
     "stream_sdri": _ratio("stream_sdri", "streams_scored"),
     **{name: _ratio(name, "separated") for name in ("sdri", "si_sdri", "ca_sdri")},
     **{name: _ratio(name, "audible") for name in ("itd_error_us", "ild_error_db")},
 }
+"""Of the sum of all trials' tallies."""
+OVER_SCENES: dict[str, tuple[Measure, Callable[[Array], Any]]] = {
+    "worst_count_bias": (_count_bias("true"), _worst),
+    "worst_count_bias_40db": (_count_bias("true_at_40_db"), _worst),
+    "bapr": (_class_mean("best_only", "detected"), np.median),
+    "nep": (_class_mean("pp_said", "detected"), np.median),
+    "placement_error": (_class_mean("placement_error", "detected"), np.median),
+}
+"""Measured in each scene, and then combined."""
+NAMES = [*MEASURES, *OVER_SCENES]
 OF_EXTRACTION = frozenset({"sdri", "si_sdri", "ca_sdri", "itd_error_us", "ild_error_db"})

@@ -44,9 +44,9 @@ class OracleTracks(_Oracle):
 
     gives = (Tracks,)
 
-    def __init__(self, setup: Setup, truth: Revealed, azimuth_error: float) -> None:
+    def __init__(self, setup: Setup, truth: Revealed, azimuth_error: float, count_error: int, seed: int) -> None:
         super().__init__(setup, truth)
-        self._error, self._rng = azimuth_error, np.random.default_rng(0)
+        self._error, self._count_error, self._rng = azimuth_error, count_error, np.random.default_rng(seed)
 
     def run(self, board: View) -> Iterator[Tracks]:
         sources, tracks = self.truth.sources, []
@@ -56,7 +56,11 @@ class OracleTracks(_Oracle):
                 silent = max(each.activity_db for each in together) < -THESIS_ACTIVE_WITHIN_DB
                 azimuth = source.world_azimuth + self._rng.normal(0, self._error)
                 tracks.append(Track(index + 1, azimuth, 0.0, int(silent), 1.0, 0.0, 0.0))
-        yield Tracks(tuple(tracks))
+        active = [track.id for track in tracks if track.active]
+        left_out = self._rng.permutation(active)[max(1, len(active) + self._count_error) :]  # one always stays
+        made_up = enumerate(self._rng.uniform(-180, 180, max(0, self._count_error)), len(sources) + 1)
+        tracks += [Track(each, azimuth, 0.0, 0, 1.0, 0.0, 0.0) for each, azimuth in made_up]
+        yield Tracks(tuple(track for track in tracks if track.id not in left_out))
 
 
 class OracleMasks(_Oracle):

@@ -2,16 +2,18 @@
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from casa.conventions import fold
+from casa.conventions import RATE, fold
 from casa.errors import CasaError
 from casa.models.corpus import Corpus
-from casa.sim.library import UNKNOWN
+from casa.models.evaluation.events import TimedEvent
+from casa.models.evaluation.study import Study
+from casa.sim.library import UNKNOWN, read_events
 from casa.sim.scene import NoiseSpec, RobotSpec, RoomSpec, SceneSpec, SourceSpec
 from casa.sofa import read_sofa
 
@@ -32,18 +34,24 @@ class Trial:
     spec: SceneSpec
     tags: dict[str, str]
     """`scene` names the configuration; trials that share it differ only in their sounds."""
+    events: tuple[TimedEvent, ...] = ()
+    """Those of `rare_events`."""
 
 
 class SceneMaker:
     """Targets take the classes in turn, and scenes the split's heads."""
 
-    def __init__(self, corpus: Corpus, classes: list[str], seed: int) -> None:
-        self._corpus, self._rng = corpus, np.random.default_rng(seed)
+    def __init__(self, corpus: Corpus, classes: list[str], study: Study) -> None:
+        self._corpus, self._study, self._rng = corpus, study, np.random.default_rng(study.seed)
         self._classes = [name for name in classes if name in corpus.by_label]
         if not self._classes:
-            raise CasaError(f"the {corpus.split} sounds hold none of the classes {', '.join(classes)}")
+            raise CasaError(f"the sounds of this split hold none of the classes {', '.join(classes)}")
         self._targets = itertools.cycle(self._classes)
         self._heads = itertools.cycle(corpus.full_circle_files or [None])
+
+    def trials(self, repeats: int) -> list[Trial]:
+        trials = [trial for _ in range(repeats) for trial in getattr(self, self._study.scenes)()]
+        return [trials[index] for index in sorted(self._rng.permutation(len(trials))[: self._study.sample])]
 
     def live(self) -> Iterator[Trial]:
         """The thesis's 12 scenes: equally loud sounds of 10 s or more, with pauses of 2 to 10 s."""
@@ -111,20 +119,50 @@ class SceneMaker:
                     6, sources, {"scene": path.stem, "sources": count}, room=RoomSpec(file=path), head=None
                 )
 
+    def static(self) -> Iterator[Trial]:
+        """Each of the study's layouts with one class as its target, which pauses. The distractors never do."""
+        seconds, target = self._study.seconds, next(self._targets)
+        for name, layout in self._study.layouts.items():
+            first, *others = zip(self._labels(len(layout.azimuths), target), layout.azimuths, strict=True)
+            sources = [self._source(target, azimuth=first[1], schedule=self._schedule(seconds, (3, 8), (2, 6)))]
+            sources += [self._source(label, azimuth=azimuth, snr_db=-layout.snr_db) for label, azimuth in others]
+            tags = {"scene": name, "snr": f"{layout.snr_db:g}", "sources": len(sources)}
+            yield self._trial(seconds, sources, tags, room=RoomSpec(t60=layout.t60))
+
+    def rare_events(self) -> Iterator[Trial]:
+        """As in DCASE 2017 task 2: a background, which half of the time has one event 6 dB below to 6 dB above it."""
+        if UNKNOWN not in self._corpus.by_label:
+            raise CasaError(f"the backgrounds of rare events are sounds of the class '{UNKNOWN}', and there are none")
+        seconds = self._study.seconds
+        for label, snr, happens in itertools.product(self._classes, (-6, 0, 6), (True, False)):
+            behind, at = self._rng.uniform(-180, 180, 2)
+            background, event = (
+                self._source(UNKNOWN, azimuth=behind, pause=0),
+                self._source(label, azimuth=at, snr_db=snr),
+            )
+            length = min(len(read_events(Path(event.sound))) / RATE, seconds / 2)
+            onset = self._rng.uniform(1, seconds - length)
+            event = event.model_copy(update={"schedule": [(onset, onset + length)]})
+            trial = self._trial(
+                seconds, [background, event][: 1 + happens], {"scene": f"{label} {snr}", "class": label, "snr": snr}
+            )
+            yield replace(trial, events=((label, onset),) * happens)
+
     def _trial(self, duration: float, sources: list[SourceSpec], tags: dict[str, Any], **more: Any) -> Trial:
         head: Path | None = next(self._heads)
         fields = {"head": head, "noise": FAINT_NOISE, "seed": int(self._rng.integers(2**31))} | more
         spec = SceneSpec.model_validate({"duration": duration, "sources": sources} | fields)
         return Trial(spec, {name: str(value) for name, value in tags.items()})
 
-    def _labels(self, count: int) -> list[str]:
+    def _labels(self, count: int, target: str | None = None) -> list[str]:
         """A target, and distractors of other classes; about a quarter of these are unknown sounds."""
-        target = next(self._targets)
-        others = [name for name in self._classes if name != target]
+        target = target or next(self._targets)
+        rivals = self._classes if len(self._classes) > 1 else sorted(set(self._corpus.by_label) - {UNKNOWN})
+        others = [name for name in rivals if name != target]
         others += [UNKNOWN] * 4 * (UNKNOWN in self._corpus.by_label)
-        if len(others) < count - 1:
-            raise CasaError(f"scenes of {count} sources need more classes, or sounds of the class '{UNKNOWN}'")
-        return [target, *map(str, self._rng.permutation(others)[: count - 1])]
+        if not others and count > 1:
+            raise CasaError(f"scenes of {count} sources need a second class, or sounds of the class '{UNKNOWN}'")
+        return [target, *map(str, np.resize(self._rng.permutation(others), count - 1))]
 
     def _source(self, label: str, **where: Any) -> SourceSpec:
         entries = self._corpus.by_label[label]

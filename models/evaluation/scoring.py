@@ -15,6 +15,7 @@ Tally = Counter[Any]
 """Sums by name, or by (name, class)."""
 Heard = Sequence[tuple[list[TrueSource], Scene]]
 NEAR = 20.0
+INAUDIBLE_DB = -60
 PLACEMENT_BINS = (10, 30, 60, 180)
 
 
@@ -38,7 +39,11 @@ def score_directions(heard: Heard) -> Tally:
     for (earlier, _), (truth, scene) in zip([heard[0], *heard], heard, strict=False):
         true, said = _active(truth), [source for source in scene.sources if source.active]
         errors = list(_pairs(true, said))
-        lately = [now for now, then in zip(truth, earlier, strict=True) if max(now.activity_db, then.activity_db) > -60]
+        lately = [
+            now
+            for now, then in zip(truth, earlier, strict=True)
+            if max(now.activity_db, then.activity_db) > INAUDIBLE_DB
+        ]
         unexplained = [each for each in said if all(_lateral_distance(other, each) > NEAR for other in lately)]
         tally.update(
             blocks=1,
@@ -99,6 +104,18 @@ def score_localized(heard: Heard, classes: Sequence[str]) -> Tally:
                 tally["seld_all", name] += len(true) + len(said)
                 tally["seld_paired", name] += len(errors)
                 tally["seld_error", name] += sum(errors)  # type: ignore[assignment]
+    return tally
+
+
+def score_classes(heard: Heard, classes: Sequence[str], detects: Callable[[Scene, str], bool]) -> Tally:
+    """The block's decisions, wherever the sound is: on the target while it sounds, and on every silent class."""
+    tally: Tally = Counter()
+    for (earlier, _), (truth, scene) in zip([heard[0], *heard], heard, strict=False):
+        audible = {source.label for source in truth + earlier if source.activity_db > INAUDIBLE_DB}
+        sounding = {source.label for source in _active(truth[:1])}
+        for name in classes:
+            if kind := "on" if name in sounding else "off" if name not in audible else None:
+                tally.update({(kind, name): 1, (f"{kind}_said", name): detects(scene, name)})
     return tally
 
 

@@ -1,13 +1,15 @@
 """A study: a family of scenes, the set-ups that hear them, and the measures to report."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from casa.config import Settings, check, find_toml, read_toml
+from casa.config import Settings, check, extended, find_toml, read_toml
 from casa.knowledge_sources.head_control import Strategy
-from casa.models.evaluation.measures import MEASURES, OF_EXTRACTION
+from casa.models.evaluation.measures import NAMES, OF_EXTRACTION
+from casa.models.mixtures import FixedScene
+from casa.models.recipe import ClassNames
 
 BUILT_IN = Path(__file__).parent.parent / "studies"
 
@@ -17,15 +19,37 @@ class Condition(Settings):
 
     name: str
     preset: str | None = None
+    recipe: dict[str, Any] | None = None
+    """In place of a preset: a model to train first. The keys are a recipe's, `extends` among them."""
     strategy: Strategy = "still"
     oracle: Literal["none", "count", "directions", "masks"] = "none"
     azimuth_error: float = Field(0.0, ge=0)
     """The standard deviation, in degrees, of noise on the oracle's directions."""
+    count_error: int = Field(0, ge=-4, le=4)
+    """So many of the oracle's directions are left out, or added at random."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.preset and self.recipe:
+            raise ValueError("give either preset or recipe")
+        if (self.azimuth_error or self.count_error) and self.oracle not in ("directions", "masks"):
+            raise ValueError("azimuth_error and count_error need oracle = 'directions'")
+        if self.count_error > 0 and self.oracle == "masks":
+            raise ValueError("added directions have no true masks")
+        return self
 
 
 class Study(Settings):
     version: Literal[1] = 1
-    scenes: Literal["live", "grid", "tracking", "own_noise", "rooms"]
+    scenes: Literal["live", "grid", "tracking", "own_noise", "rooms", "static", "rare_events"]
+    layouts: dict[str, FixedScene] = Field({})
+    """The `static` scenes, by name."""
+    seconds: float = Field(10.0, ge=4, le=600)
+    """Of each trial of `static` and `rare_events`."""
+    classes: ClassNames = Field([])
+    """The classes or subtypes that are targets, and are scored. Without, those of the first condition's detector."""
+    sample: int | None = Field(None, gt=0)
+    """Play only so many of the trials, drawn at random."""
     repeats: int = Field(1, gt=0, le=10_000)
     """Trials of each scene, with other sounds."""
     seed: int = Field(0, ge=0)
@@ -43,11 +67,19 @@ class Study(Settings):
     @field_validator("measures")
     @classmethod
     def _known(cls, names: list[str]) -> list[str]:
-        if unknown := [name for name in names if name not in MEASURES]:
-            raise ValueError(f"unknown measure '{unknown[0]}'; valid: {', '.join(MEASURES)}")
+        if unknown := [name for name in names if name not in NAMES]:
+            raise ValueError(f"unknown measure '{unknown[0]}'; valid: {', '.join(NAMES)}")
         return names
 
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if bool(self.layouts) != (self.scenes == "static"):
+            raise ValueError("layouts and scenes = 'static' go together")
+        if len({condition.name for condition in self.conditions}) < len(self.conditions):
+            raise ValueError("two conditions have the same name")
+        return self
 
-def load_study(name: str | Path) -> Study:
+
+def load_study(name: str | Path) -> tuple[Study, Path]:
     path = find_toml(name, BUILT_IN, "study")
-    return check(Study, read_toml(path), path)
+    return check(Study, extended(read_toml(path), path, BUILT_IN, "study"), path), path

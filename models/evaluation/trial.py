@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
 from casa.blackboard import Page
 from casa.conventions import BLOCK, HOP, Array, fold
-from casa.hypotheses import Extracted, StreamAudio
+from casa.hypotheses import Extracted, MixtureScores, StreamAudio, StreamScores
 from casa.knowledge import KnowledgeSource, Neck, Setup
+from casa.knowledge_sources.detectors import Detector
 from casa.knowledge_sources.head_control import HeadControl
 from casa.models.evaluation import scoring
+from casa.models.evaluation.events import detected_onsets, score_events
 from casa.models.evaluation.oracles import OracleCount, OracleMasks, OracleTracks, Revealed
 from casa.models.evaluation.scenes import Trial
 from casa.models.evaluation.separation import score_extraction, sdr
@@ -18,24 +21,26 @@ from casa.models.evaluation.study import Condition, Study
 from casa.records import Scene, Source, TrueSource, Truth
 from casa.scheduler import Scheduler
 from casa.session import Session
+from casa.sim.library import read_events
 from casa.sim.simulation import Simulation
 
 Sources = dict[str, KnowledgeSource]
 
 
-def detector_metadata(sources: Mapping[str, KnowledgeSource]) -> dict:
-    models = (getattr(source, "model", None) for source in sources.values())
-    return next((model.metadata for model in models if model and "balanced_thresholds" in model.metadata), {})
+def detector_metadata(sources: Mapping[str, KnowledgeSource], preferred: type = MixtureScores) -> dict[str, Any]:
+    """Of the detector that gives `preferred`, or else of the other one."""
+    detectors = [source for source in sources.values() if isinstance(source, Detector)]
+    return max(detectors, key=lambda each: preferred in each.gives).model.metadata if detectors else {}
 
 
 def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[[Setup], Sources]) -> scoring.Tally:
     """The listener is not told which head hears the scene: it assumes the default one."""
     setup, revealed = Setup(neck=Neck(), trust_channels=True), Revealed()
-    sources = _prepared(build(setup), setup, condition, revealed)
+    sources = _prepared(build(setup), setup, condition, revealed, trial.spec.seed)
     metadata = detector_metadata(sources)
-    classes = metadata.get("classes", [])
+    classes = study.classes or metadata.get("classes", [])
     separating, extracting = "stream_sdri" in study.measures, study.extracts
-    simulation = Simulation(trial.spec, setup.head)
+    simulation = Simulation(trial.spec, setup.head, read=read_events)
     session = Session(Scheduler(sources, [StreamAudio] if separating else []), [simulation])
     heard, pages, images = [], [], []
     for arrival in simulation.arrivals():
@@ -48,7 +53,12 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
         if separating or extracting:
             pages.append(page)
             images.append(simulation.images)
-    thresholds = dict(zip(classes, metadata.get("balanced_thresholds", []), strict=True))
+    thresholds = _by_class(detector_metadata(sources, StreamScores), "balanced_thresholds")
+    class_thresholds = _by_class(metadata, "balanced_class_thresholds")
+
+    def detects(scene: Scene, name: str) -> bool:
+        balanced = study.balanced and name in class_thresholds
+        return scene.classes.get(name, 0) >= class_thresholds[name] if balanced else name in scene.detected
 
     def says(source: Source, name: str) -> bool:
         return source.scores.get(name, 0) >= thresholds.get(name, 1) if study.balanced else source.label == name
@@ -59,6 +69,11 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
     tally.update(scoring.score_identities(heard))
     tally.update(scoring.score_localized(heard, classes))
     tally.update(scoring.score_streams(heard, classes, says, all_sound=study.scenes == "grid"))
+    tally.update(scoring.score_classes(heard, classes, detects))
+    if study.scenes == "rare_events":
+        tally.update(score_events(trial.events, detected_onsets([scene for _, scene in heard])))
+    if "inactivity" in metadata.get("scores", {}):
+        tally.update(models=1, inactivity=metadata["scores"]["inactivity"])
     if separating:
         tally.update(_score_stream(pages, _joined(images), heard[0][0][0]))
     if extracting:
@@ -66,13 +81,17 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
     return tally
 
 
-def _prepared(sources: Sources, setup: Setup, condition: Condition, revealed: Revealed) -> Sources:
+def _by_class(metadata: dict[str, Any], key: str) -> dict[str, float]:
+    return dict(zip(metadata["classes"], metadata[key], strict=True)) if key in metadata else {}
+
+
+def _prepared(sources: Sources, setup: Setup, condition: Condition, revealed: Revealed, seed: int) -> Sources:
     """With the condition's head strategy, and its oracles in place of the stages that give the same."""
     oracles: Sources = {}
     if condition.oracle == "count":
         oracles["oracle_count"] = OracleCount(setup, revealed)
     elif condition.oracle != "none":
-        oracles["oracle_tracks"] = OracleTracks(setup, revealed, condition.azimuth_error)
+        oracles["oracle_tracks"] = OracleTracks(setup, revealed, condition.azimuth_error, condition.count_error, seed)
         if condition.oracle == "masks":
             oracles["oracle_masks"] = OracleMasks(setup, revealed)
     replaced = {kind for oracle in oracles.values() for kind in oracle.gives}

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from casa.conventions import AZIMUTH_STEP, AZIMUTHS, FRAMES, MAX_SOURCES, MIRRORED
 from casa.knowledge_sources.front_end.bands import BANDS
@@ -15,6 +16,19 @@ VOTES = 4
 """Weightings of the frames under which each group's votes are pooled."""
 WIDTH = 64
 STATE = 32
+_SHARPNESS_OF_TERM = [0, 1, 0, 1, 2, 3, 2, 3, 4, 5, 4, 5, 6, 7, 6, 7]
+
+
+def _terms() -> tuple[Tensor, Tensor]:
+    """The affine map from a group's cues to cosine, sine, twice the level and -1 of its bands, instant and smoothed.
+
+    One product does this far faster than slicing and joining rows of two.
+    """
+    select, none = torch.eye(2 * CUES), torch.zeros(2, 2 * CUES)
+    rows = [each for part in (INSTANT, SMOOTHED) for each in (select[2 * part.start : 2 * part.stop], none)]
+    return torch.cat(rows) * torch.tensor([1.0, 1, 1, 1, 2, 2, 0, 0] * 2)[:, None], torch.tensor(
+        ([0.0] * 6 + [-1] * 2) * 2
+    )
 
 
 def _neighbours(step: int) -> Tensor:
@@ -33,8 +47,15 @@ def _mean_of_groups(hidden: Tensor, count: int) -> Tensor:
 class Voting(nn.Module):
     """Cues to pooled votes for each direction, in each part of each block."""
 
+    terms: Tensor
+    constants: Tensor
+    instant_plus_smoothed: Tensor
+
     def __init__(self, hidden: int = 32) -> None:
         super().__init__()
+        fixed = *_terms(), torch.eye(8).repeat(2, 1)
+        for name, values in zip(("terms", "constants", "instant_plus_smoothed"), fixed, strict=True):
+            self.register_buffer(name, values, persistent=False)
         self.first = nn.Linear(2 * CUES, hidden)
         self.band = nn.Parameter(0.3 * torch.randn(GROUPS, 1, hidden))
         self.frame = nn.Linear(hidden, hidden, bias=False)
@@ -50,13 +71,16 @@ class Voting(nn.Module):
         """Cues [batch, blocks, CUES, FRAMES, BANDS] to [batch, blocks, channels, PARTS * DIRECTIONS]."""
         batch, blocks = cues.shape[:2]
         frames = blocks * FRAMES
-        units = cues.reshape(batch, blocks, CUES, FRAMES, GROUPS, 2).permute(0, 4, 1, 3, 2, 5)
-        units = units.reshape(batch, GROUPS, frames, 2 * CUES)
+        # Moving one axis at a time is several times faster in onnxruntime than one permutation.
+        units = cues.reshape(batch * blocks, CUES, FRAMES * GROUPS, 2).transpose(1, 2)
+        units = units.reshape(batch, frames, GROUPS, 2 * CUES).transpose(1, 2)
         hidden = torch.relu(self.first(units) + self.band)
         hidden = torch.relu(self.second(hidden) + self.frame(_mean_of_groups(hidden, 1)))
-        wide_queries = self._queries(units, self.wide_sharpness(hidden))
+        with torch.autocast("cpu", enabled=False):
+            terms = functional.linear(units, self.terms, self.constants)
+        wide_queries = self._queries(terms, hidden, self.wide_sharpness)
         wide_queries = wide_queries.reshape(batch, WIDE_GROUPS, -1, frames, 8).transpose(2, 3).flatten(3)
-        queries = self._queries(units, self.narrow_sharpness(hidden))
+        queries = self._queries(terms, hidden, self.narrow_sharpness)
         weights = self.narrow_weights(hidden)
         wide_weights = self.wide_weights(_mean_of_groups(hidden, WIDE_GROUPS))
         wide_weights = torch.cat([wide_weights, wide_weights.mean(dim=1, keepdim=True)], dim=1)
@@ -67,15 +91,11 @@ class Voting(nn.Module):
         pooled = pooled.reshape(batch, -1, blocks, PARTS, VOTES, DIRECTIONS).permute(0, 2, 1, 4, 3, 5)
         return pooled.reshape(batch, blocks, -1, PARTS * DIRECTIONS)
 
-    @staticmethod
-    def _queries(units: Tensor, log_sharpness: Tensor) -> Tensor:
+    def _queries(self, terms: Tensor, hidden: Tensor, sharpness: nn.Linear) -> Tensor:
         """Times the keys, these give k·cos(phase - expected) - l·(level - expected)² up to a constant."""
-        sharpness = torch.exp(log_sharpness.float().clamp(max=4))
-        phase, level, slow_phase, slow_level = sharpness.split(2, dim=-1)
-        now, slow = (units[..., 2 * part.start : 2 * part.stop] for part in (INSTANT, SMOOTHED))
-        linear = now * torch.cat([phase, phase, 2 * level], dim=-1)
-        linear = linear + slow * torch.cat([slow_phase, slow_phase, 2 * slow_level], dim=-1)
-        return torch.cat([linear, -level - slow_level], dim=-1)
+        logs = functional.linear(hidden, sharpness.weight[_SHARPNESS_OF_TERM], sharpness.bias[_SHARPNESS_OF_TERM])
+        with torch.autocast("cpu", enabled=False):
+            return (terms * torch.exp(logs.float().clamp(max=4))) @ self.instant_plus_smoothed
 
     @staticmethod
     def _pool(scores: Tensor, log_weights: Tensor) -> Tensor:

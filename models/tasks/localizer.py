@@ -17,7 +17,7 @@ from casa.models.corpus import Corpus
 from casa.models.mixtures import Mixture
 from casa.models.networks.localizer import DIRECTIONS, STATE, LocalizerNetwork
 from casa.models.recipe import Recipe
-from casa.models.task import Example, OneBlock, Task, half, heard, in_batches, stacked
+from casa.models.tasks.task import Example, OneBlock, Task, half, heard, in_batches, stacked
 
 TARGET_WIDTH = 2.5
 """Degrees. A source is a unit of mass on the grid, so the outputs add up to an expected count."""
@@ -88,7 +88,7 @@ class LocalizerTask(Task):
             "cues": torch.rand(1, CUES, FRAMES, BANDS),
             "rise": torch.rand(1),
             "turns": 10 * torch.randn(1, PARTS + 1),
-            **{name: torch.from_numpy(each) for name, each in grid_templates(default_head()).items()},
+            **{name: torch.as_tensor(each) for name, each in grid_templates(default_head()).items()},
             "state": torch.rand(1, DIRECTIONS, STATE),
         }
         return OneBlock(_Live(self.network), inputs, ["evidence", "count", "next_state"], {})
@@ -98,4 +98,4 @@ def _near(mass: Tensor) -> Tensor:
     """The mass within 10° of each direction or of its mirror."""
     near = separation(AZIMUTHS[:, None], AZIMUTHS) <= 10
     with torch.autocast("cpu", enabled=False):
-        return mass @ torch.from_numpy(near | near[:, MIRRORED]).float()
+        return mass @ torch.as_tensor(near | near[:, MIRRORED]).float()

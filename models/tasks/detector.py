@@ -1,5 +1,6 @@
 """Training the detector on the mixture and on the streams that the real pipeline makes of it."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +19,15 @@ from casa.models.calibration import Outcome, calibrate
 from casa.models.corpus import Corpus
 from casa.models.mixtures import Mixture
 from casa.models.networks.detector import EMBEDDING, STATE, DetectorNetwork
-from casa.models.pipeline import listen_to, nearest_streams
+from casa.models.pipeline import detector_targets, listen_to
 from casa.models.recipe import Recipe
 from casa.models.spectral_augmentation import disguised
-from casa.models.task import Example, OneBlock, Task, half, joined
+from casa.models.tasks.task import Example, OneBlock, Task, half, joined
 from casa.models.teacher import DIMENSIONS, teacher_targets
-from casa.sim.library import UNKNOWN
 
-SOUNDING_DB, SILENT_DB = -15, -30
-"""Between these levels under a source's loudest block, the mixture's answer is not judged."""
 LEAST_CLIPS_A_KIND = 5
+IN_8_BITS = (*(f"/convolutions/convolutions.{index}" for index in range(2, 6)), "/moment")
+"""The first convolution stays as it is: it would gain no time, and treble the error."""
 
 
 class _Live(nn.Module):
@@ -45,9 +45,7 @@ class DetectorTask(Task):
 
     def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
         super().__init__(recipe, corpus, teacher)
-        self.classes = recipe.classes or sorted(set(corpus.by_label) - {UNKNOWN})
-        if absent := set(self.classes) - set(corpus.by_label):
-            raise CasaError(f"the recipe's class '{min(absent)}' has no training sounds")
+        self.classes = corpus.classes(recipe.classes)
         if recipe.teacher_weight and not teacher:
             raise CasaError("this recipe learns from a teacher: give --teacher yamnet.tflite")
         self._taught = teacher_targets(corpus, teacher) if teacher and recipe.teacher_weight else {}
@@ -60,17 +58,10 @@ class DetectorTask(Task):
         self._old_states = torch.zeros(2, 1, STATE)
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example:
-        pages = listen_to(mixture)
-        is_class = np.array([[sound.label == name for name in self.classes] for sound in mixture.sounds], float)
-        is_class = is_class.reshape(-1, len(self.classes))
         masks, rows, targets, holds = [], [], [], []
-        for index, page in enumerate(pages):
+        for index, page in enumerate(pages := listen_to(mixture)):
             ids, stream_masks = active_masks(page[Masks], page[Tracks], page[Spectra])
-            activity = mixture.activity_db[:, index]
-            recent = mixture.activity_db[:, max(0, index - 1) : index + 1].max(axis=1) > SILENT_DB
-            held = np.vstack([activity > SOUNDING_DB, nearest_streams(mixture, page, ids) & recent])
-            target = (held @ is_class).clip(max=1)
-            target[0, (target[0] == 0) & (recent @ is_class > 0)] = np.nan
+            target, held = detector_targets(mixture, page, ids, self.classes)
             masks += [NO_MASK, stream_masks]
             rows += [(index, each) for each in [0, *ids]]
             targets.append(target)
@@ -102,19 +93,19 @@ class DetectorTask(Task):
         _, first_rows, sequence = np.unique(scene * 1000 + stream, return_index=True, return_inverse=True)
         step = np.tril(sequence[:, None] == sequence, -1).sum(axis=1)
         state = torch.zeros(len(first_rows), STATE)
-        is_stream = torch.from_numpy(stream[first_rows] > 0).long()
+        is_stream = (stream[first_rows] > 0).astype(int)
         if self.network.training:
-            power, masks = disguised(power, masks, torch.from_numpy(sequence))
+            power, masks = disguised(power, masks, sequence)
             # Live, a memory often holds an earlier, unrelated sound.
             old = self._old_states[is_stream, torch.randint(self._old_states.shape[1], is_stream.shape)]
-            state = old * (torch.rand(len(state)) < 0.6 - 0.4 * is_stream)[:, None]
+            state = old * (torch.rand(len(state)) < torch.as_tensor(0.6 - 0.4 * is_stream))[:, None]
         heard = self.detector.hear(power, masks, rise[scene, block]).float()
         padded = torch.zeros(step.max() + 1, len(state), EMBEDDING)
         padded[step, sequence] = heard
         embeddings, states = self.detector.remember(padded, state)
         if self.network.training and is_stream.any():
             last = states[np.bincount(sequence) - 1, np.arange(len(state))].detach().float()
-            self._old_states = torch.stack([_some(last[is_stream == kind]) for kind in (0, 1)])
+            self._old_states = torch.stack([_some(last[np.flatnonzero(is_stream == kind)]) for kind in (0, 1)])
         return embeddings[step, sequence]
 
     def loss(self, examples: list[Example]) -> Tensor:
@@ -129,9 +120,9 @@ class DetectorTask(Task):
         return (errors.sum(dim=1) + 0.3 * finer + self.recipe.teacher_weight * unlike).mean()
 
     def validate(self, examples: list[Example]) -> dict[str, Any]:
-        outcomes = []
+        outcomes, self._typical_inputs = [], [each for example in examples[:50] for each in live_inputs(example)]
         for example in examples:
-            logits, recollection = self.detector.heads(self._embed([example])).numpy(), Recollection()
+            logits, recollection = self.detector.heads(self._embed([example])).numpy(force=True), Recollection()
             blocks, ids = example["rows"].T
             for block in np.unique(blocks):
                 terms = recollection.terms(block, ids[blocks == block][1:], logits[blocks == block])
@@ -146,7 +137,14 @@ class DetectorTask(Task):
             "state": torch.rand(2, STATE),
         }
         free = {"masks": {0: "streams"}, "state": {0: "streams"}}
-        return OneBlock(_Live(self.detector), inputs, ["logits", "next_state"], free)
+        return OneBlock(_Live(self.detector), inputs, ["logits", "next_state"], free, IN_8_BITS, self._typical_inputs)
+
+
+def live_inputs(example: Example) -> Iterator[dict[str, Array]]:
+    for block, power in enumerate(example["amplitude"].astype(np.float32) ** 2):
+        masks = example["masks"][example["rows"][:, 0] == block].astype(np.float32)
+        state = np.zeros((len(masks), STATE), np.float32)
+        yield {"power": power[None], "masks": masks, "rise": example["rise"][block, None], "state": state}
 
 
 def _some(rows: Tensor, count: int = 32) -> Tensor:

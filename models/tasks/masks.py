@@ -15,7 +15,7 @@ from casa.models.corpus import Corpus
 from casa.models.mixtures import Mixture
 from casa.models.networks.masks import GROUPS, STATE, MaskNetwork
 from casa.models.recipe import Recipe
-from casa.models.task import Example, OneBlock, Task, half, heard, in_batches, joined
+from casa.models.tasks.task import Example, OneBlock, Task, half, heard, in_batches, joined
 from casa.stft import Stft
 
 MISSED, MADE_UP, MIRRORED = 0.06, 0.08, 0.12
@@ -58,11 +58,11 @@ class MasksTask(Task):
 
     def _errors(self, examples: list[Example]) -> tuple[Tensor, Tensor, Tensor]:
         """For each stream: its error's energy, the mixture's error, and the error with quiet units lifted."""
-        scene = torch.repeat_interleave(torch.tensor([len(example["energy"]) for example in examples]))
+        scene = torch.as_tensor(np.repeat(range(len(examples)), [len(example["energy"]) for example in examples]))
         templates = np.concatenate([source_templates(each["head"], each["azimuths"]) for each in examples])
         masks, _ = self.network(
             joined(examples, "cues")[scene],
-            torch.from_numpy(templates),
+            torch.as_tensor(templates),
             (scene[:, None] == scene).float(),
             torch.zeros(2, len(scene), GROUPS, STATE),
         )

@@ -1,6 +1,5 @@
 """Training the extractor on what the real pipeline makes of a scene, its wrong labels included."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +14,18 @@ from casa.knowledge_sources.detectors import MixtureDetector, StreamDetector
 from casa.knowledge_sources.extractor import HINT_MAPS, HINT_SCORES, class_hints, spectra_input
 from casa.knowledge_sources.front_end.bands import BAND_OF_BIN, BANDS
 from casa.knowledge_sources.scene import SceneComposer
+from casa.models import SHIPPED
 from casa.models.corpus import Corpus
 from casa.models.mixtures import Mixture
 from casa.models.networks.extractor import ExtractorNetwork
-from casa.models.pipeline import listen_to, shipped
+from casa.models.pipeline import STREAMS, listen_to
 from casa.models.recipe import Recipe
-from casa.models.task import Example, OneBlock, Task, half, in_batches, stacked
+from casa.models.tasks.task import Example, OneBlock, Task, half, in_batches, stacked
 from casa.records import Scene
 from casa.stft import BINS, Stft
 
 ABSENT = 0.12
 """The share of questions for a class that is not in the scene."""
-_DETECTORS = {kind.__name__: partial(shipped, kind) for kind in (MixtureDetector, StreamDetector)}
 
 
 class _Live(nn.Module):
@@ -45,14 +44,16 @@ class ExtractorTask(Task):
 
     def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
         super().__init__(recipe, corpus, teacher)
-        self.classes: list[str] = shipped(MixtureDetector, Setup()).model.metadata["classes"]
+        self.classes: list[str] = list(
+            MixtureDetector(Setup(), MixtureDetector.Options(model=SHIPPED / "detector.onnx")).calibration.classes
+        )
         self.network = self.extractor = ExtractorNetwork(len(self.classes), recipe.extractor)
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:
         labels = np.array([sound.label for sound in mixture.sounds])
         if not (present := [name for name in self.classes if name in labels]):
             return None
-        pages = listen_to(mixture, _DETECTORS | {"scene": SceneComposer})
+        pages = listen_to(mixture, (*STREAMS, MixtureDetector, StreamDetector, SceneComposer))
         # The absent class is often the one that the detector is most tempted by.
         absent = [name for name in self.classes if name not in present]
         temptation = np.array([max(page[Scene].classes[name] for page in pages) for name in absent]) + 0.05

@@ -1,6 +1,7 @@
 """What the trainer needs to know about one kind of model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 
 from casa.conventions import Array
 from casa.knowledge_sources.front_end.bands import band_covariance
-from casa.knowledge_sources.front_end.cues import CueExtractor
+from casa.knowledge_sources.front_end.cues import FEATURES, CueExtractor
 from casa.models.corpus import Corpus
 from casa.models.mixtures import Mixture
 from casa.models.recipe import Recipe
@@ -28,12 +29,16 @@ class OneBlock:
     inputs: dict[str, Tensor]
     outputs: list[str]
     free_axes: dict[str, dict[int, str]]
+    in_8_bits: tuple[str, ...] = ()
+    """How the names of the nodes begin that are quantised."""
+    typical_inputs: Sequence[dict[str, Array]] = ()
 
 
 class Task(ABC):
     """Owns the network; turns mixtures into examples, and examples into a loss and scores."""
 
     network: nn.Module
+    features = FEATURES
 
     def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
         self.recipe = recipe
@@ -41,6 +46,9 @@ class Task(ABC):
     @abstractmethod
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:
         """The arrays of one scene, or None if there is nothing in it to learn."""
+
+    def prepare(self, examples: list[Example]) -> None:  # noqa: B027
+        """Take statistics from the first training examples, into buffers of the network."""
 
     @abstractmethod
     def loss(self, examples: list[Example]) -> Tensor: ...
@@ -61,11 +69,11 @@ def heard(mixture: Mixture) -> tuple[Array, Array, Array, Array]:
 
 
 def stacked(examples: list[Example], key: str) -> Tensor:
-    return torch.from_numpy(np.stack([example[key] for example in examples])).float()
+    return torch.as_tensor(np.stack([example[key] for example in examples])).float()
 
 
 def joined(examples: list[Example], key: str) -> Tensor:
-    return torch.from_numpy(np.concatenate([example[key] for example in examples])).float()
+    return torch.as_tensor(np.concatenate([example[key] for example in examples])).float()
 
 
 def half(values: Array) -> Array:

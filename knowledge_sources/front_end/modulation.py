@@ -1,0 +1,70 @@
+"""The amplitude modulation spectrogram (May and Dau 2014) of the Two!Ears front end."""
+
+import numpy as np
+
+from casa.compiled import compiled
+from casa.conventions import RATE, Array
+from casa.knowledge_sources.front_end.gammatone import GammatoneBank, hair_cells
+
+BANDS = 16
+CENTRES = 2.0 ** np.arange(1, 9)
+"""Of the modulation filters, in Hz."""
+DECIMATION = 4
+HOP, HOPS_A_FRAME = 128, 4
+"""In decimated samples: 128 ms frames every 32 ms."""
+
+
+def _coefficients() -> Array:
+    """[filters, (b0, b1, b2, a1, a2)]: a first-order low-pass, then Butterworth band-passes with Q = 1."""
+
+    def warped(hertz: Array) -> Array:
+        return np.tan(np.pi * hertz * DECIMATION / RATE)
+
+    low, high = (warped(CENTRES * (5**0.5 + side) / 2) for side in (-1, 1))
+    width, square, corner = high - low, high * low, warped(CENTRES)[0]
+    rows = np.stack([width, 0 * width, -width, 2 * (square - 1), 1 - width + square]) / (1 + width + square)
+    rows[:, 0] = np.array([corner, corner, 0, corner - 1, 0]) / (1 + corner)
+    return np.ascontiguousarray(rows.T)
+
+
+_COEFFICIENTS = _coefficients()
+
+
+@compiled
+def _hop_sums(envelopes: Array, coefficients: Array, state: Array) -> Array:
+    """[hops, filters, channels] sums of the absolute outputs. Poles this near to 1 need double precision."""
+    sums = np.zeros((len(envelopes) // HOP, len(coefficients), envelopes.shape[1]))
+    for time in range(len(sums) * HOP):
+        now = envelopes[time]
+        for index in range(len(coefficients)):
+            b0, b1, b2, a1, a2 = coefficients[index]
+            first, second, total = state[0, index], state[1, index], sums[time // HOP, index]
+            for channel in range(len(now)):
+                value = b0 * now[channel] + first[channel]
+                value *= abs(value) > 1e-30  # in silence it would become denormal, which is slow
+                first[channel] = b1 * now[channel] - a1 * value + second[channel]
+                second[channel] = b2 * now[channel] - a2 * value
+                total[channel] += abs(value)
+    return sums
+
+
+class ModulationExtractor:
+    """It has a gammatone bank of its own, with half as many bands as the ratemap's."""
+
+    def __init__(self) -> None:
+        self._bank, self._skip = GammatoneBank(BANDS), 0
+        self._state = np.zeros((2, len(CENTRES), 2 * BANDS))
+        self._pending = np.zeros((0, 2 * BANDS))
+        self._sums = np.zeros((0, len(CENTRES), 2 * BANDS))
+
+    def process(self, samples: Array) -> Array:
+        """[2, n] samples to [frames, BANDS, filters, 2]."""
+        kept = hair_cells(self._bank.process(samples)[self._skip :: DECIMATION])
+        self._skip = (self._skip - samples.shape[1]) % DECIMATION
+        envelopes = np.concatenate([self._pending, kept.reshape(-1, 2 * BANDS)])
+        self._pending = envelopes[len(envelopes) // HOP * HOP :]
+        sums = np.concatenate([self._sums, _hop_sums(envelopes, _COEFFICIENTS, self._state)])
+        frames = max(0, len(sums) - HOPS_A_FRAME + 1)
+        self._sums = sums[frames:]
+        means = np.sum([sums[hop : hop + frames] for hop in range(HOPS_A_FRAME)], axis=0) / (HOP * HOPS_A_FRAME)
+        return means.reshape(frames, len(CENTRES), 2, BANDS).transpose(0, 3, 1, 2).astype(np.float32)

@@ -1,0 +1,37 @@
+"""The localizer of Ma, May and Brown (2017): one small network for each gammatone band."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from casa.blackboard import View
+from casa.conventions import Array
+from casa.errors import CasaError
+from casa.hypotheses import AzimuthDistribution, BinauralCues, TwoEars
+from casa.knowledge import Setup
+from casa.knowledge_sources.learned import LearnedSource
+from casa.knowledge_sources.thesis.features import FEATURES
+
+CUES = 34
+
+
+def band_cues(cues: BinauralCues) -> Array:
+    """[frames, bands, CUES]: the ILD, and the cross-correlation within 1 ms."""
+    return np.concatenate([cues.ild[..., None], cues.correlation[..., 2:-2]], axis=-1)
+
+
+class BandLocalizer(LearnedSource):
+    """The head is not an input: the networks know only the heads that they were trained on."""
+
+    needs = (BinauralCues, TwoEars)
+    gives = (AzimuthDistribution,)
+    kind, features, inputs = "band_localizer", FEATURES, ("cues",)
+
+    def __init__(self, setup: Setup, options: Any) -> None:
+        super().__init__(setup, options)
+        if not setup.head.casts_a_shadow:
+            raise CasaError("the thesis's localizer needs a head between the microphones; use the default preset")
+
+    def run(self, board: View) -> Iterator[AzimuthDistribution]:
+        yield AzimuthDistribution(*self.model.run(cues=band_cues(board[BinauralCues])))

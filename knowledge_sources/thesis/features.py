@@ -1,0 +1,82 @@
+"""What the thesis's detectors read: a vector for each block or stream, or 160 values for each frame."""
+
+import numpy as np
+
+from casa.conventions import BLOCK, BLOCK_SECONDS, Array
+from casa.hypotheses import Modulation, Ratemap, SpectralFeatures
+from casa.knowledge_sources.front_end import modulation
+from casa.knowledge_sources.front_end.gammatone import FRAME_HOP, centre_frequencies
+from casa.knowledge_sources.front_end.ratemap_features import Predecessors, spectral_features
+from casa.knowledge_sources.segregation.grids import interpolation, on_ratemap_grid
+from casa.knowledge_sources.thesis.moments import l_ratios
+
+FEATURES = "thesis-1"
+"""Named in each model's metadata; it changes whenever a value that these models read does."""
+BANDS = 32
+FRAMES, MODULATION_FRAMES = BLOCK // FRAME_HOP, 16
+BLOCK_VECTOR, STREAM_VECTOR, FRAME_VECTOR = 1090, 1188, 160
+COMPRESSION = 0.1
+
+_TO_MODULATION_FRAMES = interpolation(np.linspace(0, 1, MODULATION_FRAMES), np.linspace(0, 1, FRAMES))
+_TO_MODULATION_BANDS = interpolation(centre_frequencies(modulation.BANDS), centre_frequencies(BANDS)).T
+
+
+def last_frames(frames: Array, count: int, earlier: Array | None = None) -> Array:
+    """The last `count` of the earlier frames and these, with zeros in front at the start of a stream."""
+    earlier = np.zeros((count, *frames.shape[1:]), np.float32) if earlier is None else earlier
+    return np.concatenate([earlier, frames])[-count:]
+
+
+class Window:
+    """The ratemap, spectral features and AMS of the last `context` seconds."""
+
+    def __init__(self, context: float = BLOCK_SECONDS) -> None:
+        blocks = round(context / BLOCK_SECONDS)
+        self._ratemap = np.zeros((blocks * FRAMES, BANDS, 2), np.float32)
+        self._spectral = np.zeros((blocks * FRAMES, 14, 2), np.float32)
+        self._ams = np.zeros((blocks * MODULATION_FRAMES, modulation.BANDS, len(modulation.CENTRES), 2), np.float32)
+
+    def advance(self, ratemap: Ratemap, ams: Modulation, spectral: SpectralFeatures | None = None) -> None:
+        self._ratemap = last_frames(ratemap.power, len(self._ratemap), self._ratemap)
+        self._ams = last_frames(ams.amplitude, len(self._ams), self._ams)
+        if spectral:
+            self._spectral = last_frames(spectral.values, len(self._spectral), self._spectral)
+
+    def block_vector(self) -> Array:
+        """[BLOCK_VECTOR]."""
+        return _summary(self._ratemap**COMPRESSION, _both_ears(self._spectral), _modulation_columns(self._ams))
+
+    def stream_vectors(self, masks: Array) -> Array:
+        """[streams, STREAM_VECTOR] for the block's masks [streams, spectral frames, spectral bands]."""
+        vectors, compressed = np.zeros((len(masks), STREAM_VECTOR), np.float32), self._ratemap**COMPRESSION
+        for vector, mask in zip(vectors, on_ratemap_grid(masks, FRAMES, BANDS).clip(0), strict=True):
+            steep = mask ** (1 / COMPRESSION)  # so that the mask acts linearly after the compression
+            power = (_both_ears(self._ratemap) * steep)[..., None]
+            spectral = spectral_features(power, Predecessors().of(power))[..., 0]
+            ams = self._ams * (_TO_MODULATION_FRAMES @ steep @ _TO_MODULATION_BANDS)[..., None, None]
+            summary = _summary(compressed * mask[..., None], spectral, _modulation_columns(ams.astype(np.float32)))
+            vector[:] = np.concatenate([summary, l_ratios(mask, 3), [mask.sum(), len(masks)]])
+        return vectors
+
+    def frame_vectors(self) -> Array:
+        """[FRAMES, FRAME_VECTOR]: the compressed ratemap, and the AMS frame that is nearest to each of its frames."""
+        ams = _modulation_columns(self._ams)[np.arange(FRAMES) * MODULATION_FRAMES // FRAMES]
+        return np.hstack([_both_ears(self._ratemap**COMPRESSION), ams])
+
+
+def _both_ears(values: Array) -> Array:
+    return (values[..., 0] + values[..., 1]) / 2
+
+
+def _modulation_columns(ams: Array) -> Array:
+    return _both_ears(ams**COMPRESSION).swapaxes(1, 2).reshape(len(ams), -1)
+
+
+def _summary(compressed: Array, spectral: Array, ams: Array) -> Array:
+    """L-moments over time of the columns and of their first and second differences."""
+    audible = [ear[ear > 0.01] for ear in np.moveaxis(compressed, -1, 0)]
+    scales = [0.5 / np.median(values) if len(values) else 1.0 for values in audible]
+    columns = np.hstack([_both_ears(compressed * scales), spectral])
+    parts = [l_ratios(np.diff(columns, order, axis=0), 2 if order else 3) for order in range(3)]
+    parts += [l_ratios(np.diff(ams, order, axis=0), 2) for order in range(3)]
+    return np.concatenate(parts, dtype=np.float32)
