@@ -28,5 +28,5 @@ wheel-check:
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(INSTALL) --editable '.[dev,ros,train]'
+	$(INSTALL) --editable '.[cluster,dev,report,ros,train]'
 	touch $@

@@ -1,5 +1,6 @@
 """Runs independent jobs on this machine's cores or on a Dask cluster. One that fails or crashes fails alone."""
 
+import asyncio
 import itertools
 import multiprocessing
 import os
@@ -12,7 +13,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from casa.errors import CasaError, describe_failure, needing_extra
+from casa.errors import CasaError, describe_failure, needing_extra, tell
 from casa.launch.kept import Kept
 
 CONNECT_SECONDS = 10
@@ -116,11 +117,18 @@ def _on_cluster(jobs: Mapping[int, Job], address: str) -> Iterator[tuple[int, Ou
     """Dask itself gives a dead worker's jobs to another."""
     with needing_extra("--scheduler", "cluster"):
         import distributed
+
+    async def count_workers() -> int:
+        """Asked without a client, because one that fails to connect hangs when it is collected."""
+        async with distributed.rpc(address, timeout=CONNECT_SECONDS) as scheduler:
+            return len((await asyncio.wait_for(scheduler.identity(), CONNECT_SECONDS))["workers"])
+
     try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+        if not asyncio.run(count_workers()):
+            tell(f"waiting for workers to join {address}")
+    except (OSError, ValueError, KeyError) as error:
         raise CasaError(f"--scheduler: no Dask scheduler answers at {address}") from error
-    with client:
+    with distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False) as client:
         futures = client.map(Job.__call__, list(jobs.values()), pure=False)
         indices = {future.key: index for future, index in zip(futures, jobs, strict=True)}
         for future in distributed.as_completed(futures, loop=client.loop):

@@ -12,8 +12,8 @@ Group = dict[str, tuple[Any, Any]]
 """Each parameter's annotated type and default."""
 
 
-def _option(kind: Any, default: Any, text: str, *flags: str, **bounds: float) -> tuple[Any, Any]:
-    return Annotated[kind, Option(*flags, help=text, **bounds)], default  # type: ignore[arg-type]
+def _option(kind: Any, default: Any, text: str, *flags: str, **bounds: Any) -> tuple[Any, Any]:
+    return Annotated[kind, Option(*flags, help=text, **bounds)], default
 
 
 def _flag(flag: str, text: str) -> tuple[Any, Any]:

@@ -3,8 +3,9 @@
 import json
 import threading
 from collections import Counter
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 from casa.errors import CasaError, needing_extra, tell
 from casa.launch.jobs import Job, Outcome, Workers
@@ -31,7 +32,9 @@ def train_models(recipes: dict[str, Recipe], data: Data, out: Path, workers: Wor
     sounds = [_corpus_fingerprint(data.corpus(split)) for split in ("train", "valid")]
     keys = {name: fingerprint(recipe, sounds)[:12] for name, recipe in recipes.items()}
     folders = {key: out.absolute() / "models" / key for key in keys.values()}
-    jobs = {key: Job(name, key, partial(_train, recipes[name], data, folders[key])) for name, key in keys.items()}
+    jobs = {
+        key: Job(name, key, partial(_train, recipes[name], data, sounds, folders[key])) for name, key in keys.items()
+    }
     for key, folder in folders.items():
         if not (folder / PRESET).exists():
             kept.discard(key)
@@ -66,12 +69,18 @@ def _corpus_fingerprint(corpus: Corpus) -> str:
     return fingerprint(corpus.entries, corpus.spatial, [onset_file(entry.path) for entry in corpus.entries])
 
 
-def _train(recipe: Recipe, data: Data, folder: Path) -> Outcome:
+def _train(recipe: Recipe, data: Data, sounds: list[str], folder: Path) -> Outcome:
     with needing_extra("a study with recipes", "train"):
         from casa.models.training import train
     with _TRAINING:
-        train(recipe, data, folder, lambda _: None)
+        train(recipe, data, folder, lambda _: None, made=_made(fingerprint(recipe.scene_settings, sounds)))
     return Outcome()
+
+
+@lru_cache(maxsize=1)
+def _made(_key: str) -> dict[Any, Any]:
+    """Rendering takes most of a small model's training, so a sweep over shapes keeps the last one's examples."""
+    return {}
 
 
 def _play(trial: Trial, study: Study, condition: Condition, preset: Preset) -> Outcome:

@@ -83,6 +83,11 @@ class Recipe(Settings):
     strengths: list[PositiveFloat] = Field([3e-4, 1e-3, 3e-3, 1e-2, 3e-2], min_length=1)
     """The penalties of a linear model, among which validation chooses."""
 
+    @property
+    def scene_settings(self) -> str:
+        """All but the shape of a frame detector, which has no say in its examples."""
+        return self.model_dump_json(exclude={"network", "context"} if self.task == "frame_detector" else None)
+
 
 def load_recipe(name: str | Path) -> Recipe:
     path = find_toml(name, BUILT_IN, "recipe")

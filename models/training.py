@@ -32,6 +32,8 @@ from casa.models.tasks.task import Example, Task
 CHECKPOINT_SECONDS = 60
 VALIDATION_STEPS = 1_000
 MOST_USELESS_SCENES = 1_000
+Made = dict[tuple[int, ...], Example | None]
+"""Examples by their seed."""
 TASKS: dict[str, type[Task]] = {
     "localizer": LocalizerTask,
     "masks": MasksTask,
@@ -57,21 +59,35 @@ def make_task(recipe: Recipe, corpus: Corpus, teacher: Path | None) -> Task:
     return TASKS[recipe.task](recipe, corpus, teacher)
 
 
-def examples(task: Task, corpus: Corpus, settings: MixtureSettings, seed: list[int]) -> Iterator[Example]:
+def examples(
+    task: Task, corpus: Corpus, settings: MixtureSettings, seed: list[int], made: Made | None = None
+) -> Iterator[Example]:
+    """`made` is read, and filled with as many as the pool holds."""
     last_useful = 0
     for index in itertools.count():
         if index - last_useful > MOST_USELESS_SCENES:
             raise CasaError(f"the recipe '{task.recipe.task}' finds nothing to learn in scenes of these sounds")
-        rng = np.random.default_rng([*seed, index])
-        if (example := task.example(draw_mixture(corpus, settings, rng), rng)) is not None:
+        rng = np.random.default_rng(key := (*seed, index))
+        example = made[key] if made and key in made else task.example(draw_mixture(corpus, settings, rng), rng)
+        if made is not None and index < task.recipe.pool:
+            made[key] = example
+        if example is not None:
             last_useful = index
             yield example
 
 
 def train(
-    recipe: Recipe, data: Data, out: Path, report: Callable[[Progress], None], teacher: Path | None = None
+    recipe: Recipe,
+    data: Data,
+    out: Path,
+    report: Callable[[Progress], None],
+    teacher: Path | None = None,
+    made: Made | None = None,
 ) -> Path:
-    """Train into the folder `out`, going on from its checkpoint if it has one. Returns the ONNX file."""
+    """Train into the folder `out`, going on from its checkpoint if it has one. Returns the ONNX file.
+
+    Runs on the same data whose recipes have the same `scene_settings` may share their examples through `made`.
+    """
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
     checkpoint, model = out / "checkpoint.pt", out / f"{recipe.task}.onnx"
@@ -86,8 +102,8 @@ def train(
         optimiser = Optimiser(task.network, recipe.weight_decay, recipe.optimiser == "muon")
     first_step = _resume(checkpoint, task, optimiser) if checkpoint.exists() else 0
     plain = recipe.mixtures.model_copy(update={"augment": False})
-    validation = list(itertools.islice(examples(task, held_out, plain, [1]), recipe.validation_scenes))
-    fresh = examples(task, corpus, recipe.mixtures, [0, recipe.seed, first_step])
+    validation = list(itertools.islice(examples(task, held_out, plain, [1], made), recipe.validation_scenes))
+    fresh = examples(task, corpus, recipe.mixtures, [0, recipe.seed, first_step], made)
     # A resumed run refills its pool, or its last steps would fit a few scenes.
     filling = min(recipe.pool, max(20 * recipe.batch, int(first_step * recipe.fresh) * (first_step < recipe.steps)))
     pool = deque(itertools.islice(fresh, filling), maxlen=recipe.pool)

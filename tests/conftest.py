@@ -1,4 +1,5 @@
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -33,6 +34,7 @@ def shared():
 
 def casa(*words, ok=True, **more):
     done = subprocess.run([CASA, *map(str, words)], capture_output=True, encoding="utf-8", timeout=300, **more)
+    done.stderr = re.sub("casa: compiling.*\n", "", done.stderr)  # it comes with whichever test is first
     assert "Traceback" not in done.stderr, done.stderr
     assert (done.returncode == 0) == ok, done.stderr
     return done

@@ -1,7 +1,12 @@
 """`casa sim` and `casa replay`, their presets and their folders, as a user calls them."""
 
 import json
+import os
+import shutil
+import signal
 import subprocess
+import sys
+import time
 
 import numpy as np
 import pytest
@@ -12,9 +17,10 @@ from casa.errors import CasaError
 from casa.knowledge import Setup
 from casa.launch.api import replay
 from casa.launch.preset import load_preset
-from casa.logs import StoredSession
+from casa.logs import SessionWriter, StoredSession, describe
 from casa.models import SHIPPED
-from casa.records import Scene
+from casa.records import Event, Gap, Notice, Scene
+from casa.session import Step
 
 
 def scenes(done):
@@ -105,7 +111,7 @@ def test_one_bad_file_in_a_folder_fails_alone(two_sounds, tmp_path):
     (tmp_path / "in" / "a" / "bad.wav").write_text("not audio")
     done = casa("replay", tmp_path / "in", "--json", "--out", tmp_path / "out", ok=False)
     assert len(scenes(done)) == 2 and "bad.wav" in done.stderr
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["take", "take-2"]
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["take", "take-2"]
 
 
 @pytest.mark.parametrize(
@@ -196,3 +202,57 @@ def test_a_session_that_is_killed_opens_and_replays(spawn, tmp_path, ending):
     assert ending == "kill" or (process.returncode, logged[-1].topic) == (0, "event")
     casa("export", tmp_path / "run", "--out", tmp_path / "events.csv")
     assert "female_speech,0.0," in (tmp_path / "events.csv").read_text()
+
+
+def test_a_starved_session_sheds_skips_logs_and_recovers(spawn, tmp_path):
+    process = spawn(CASA, "sim", "party", "--json", "--out", tmp_path / "run", stdout=subprocess.PIPE)
+    process.stdout.readline()
+    process.send_signal(signal.SIGSTOP)
+    time.sleep(4)
+    process.send_signal(signal.SIGCONT)
+    shown = (Scene.model_validate_json(line) for line in process.stdout)
+    shed = next(scene for scene in shown if scene.missing)
+    recovered = next(scene for scene in shown if not scene.missing)
+    records = list(StoredSession(tmp_path / "run").records())
+    assert "stream_detector" in shed.missing and shed.classes and recovered.sources[0].scores
+    assert sum(record.topic == "gap" for record in records) >= 3
+    assert [record.message[:6] for record in records if record.topic == "notice"][:2] == ["behind", "caught"]
+
+
+@pytest.mark.parametrize("user_cache", [True, False])
+def test_a_read_only_install_compiles_once_or_says_how_it_could(tmp_path, user_cache):
+    """Permissions do not stop root, so a file stands where each cache folder would go."""
+    shutil.copytree(ROOT / "casa", tmp_path / "casa", ignore=shutil.ignore_patterns("__pycache__"))
+    for blocked in ["casa/__pycache__", *["cache"] * (not user_cache)]:
+        (tmp_path / blocked).touch()
+    environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
+    environment |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path / "cache")}
+    command = [sys.executable, "-c", "import numpy, casa.stft; casa.stft.Stft().process(numpy.ones(999))"]
+    first, second = (
+        subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True).stderr
+        for _ in range(2)
+    )
+    assert "compiling" in first and (second == "" if user_cache else "set NUMBA_CACHE_DIR" in second)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_records_read_back_from_the_log(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+
+    def text():
+        return "".join(rng.choice(list('a\n\r"\\,\u2028é🐕\t'), 8))
+
+    def number():
+        return float(rng.normal() * 10.0 ** rng.integers(-9, 9))
+
+    makers = [
+        lambda: Gap(start=number(), end=number(), reason=text()),
+        lambda: Notice(time=number(), kind="fault", origin=text(), message=text()),
+        lambda: Event(label=text(), onset=number(), offset=number(), source=None, world_azimuth=number(), score=1),
+    ]
+    steps = [[makers[kind]() for kind in rng.integers(3, size=rng.integers(4))] for _ in range(30)]
+    writer = SessionWriter(tmp_path, describe(Setup(input=text()), preset={}, models={}), Setup().head, False)
+    for records in steps:
+        writer.write(Step(records))
+    writer.close()
+    assert list(StoredSession(tmp_path).records()) == [record for records in steps for record in records]

@@ -107,5 +107,6 @@ def test_a_cluster_gives_the_same_results_though_a_worker_is_killed(folder, two_
     assert far.stdout == near.stdout and len(json.loads(far.stdout)) == 3
 
 
-def test_a_scheduler_that_is_not_there(folder):
-    assert "no Dask scheduler answers" in refusal("replay", "in", "--scheduler", "nonsense://", cwd=folder)
+def test_a_scheduler_that_is_not_there(folder, port):
+    for address in ("nonsense://", f"127.0.0.1:{port}"):
+        assert "no Dask scheduler answers" in refusal("replay", "in", "--scheduler", address, cwd=folder)

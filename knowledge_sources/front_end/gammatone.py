@@ -20,24 +20,25 @@ def centre_frequencies(bands: int) -> Array:
 
 @compiled
 def _filter(samples: Array, poles: Array, state: Array) -> Array:
-    bands = poles.shape[1]
-    out = np.empty((samples.shape[1], 2, bands), np.float32)
-    real, imaginary = np.empty(bands, np.float32), np.empty(bands, np.float32)
+    """Both ears' bands form one vector of channels."""
+    channels = poles.shape[1]
+    out = np.empty((samples.shape[1], channels), np.float32)
+    real, imaginary = np.empty(channels, np.float32), np.empty(channels, np.float32)
     for time in range(samples.shape[1]):
-        for ear in range(2):
-            for band in range(bands):
-                real[band], imaginary[band] = 2 * samples[ear, time], 0
-            for stage in range(4):
-                past_real, past_imaginary = state[ear, stage, 0], state[ear, stage, 1]
-                for band in range(bands):
-                    x, y = past_real[band], past_imaginary[band]
-                    u = poles[2, band] * real[band] + poles[0, band] * x - poles[1, band] * y
-                    v = poles[2, band] * imaginary[band] + poles[0, band] * y + poles[1, band] * x
-                    alive = np.float32(abs(u) + abs(v) > _NEGLIGIBLE)
-                    real[band] = past_real[band] = u * alive
-                    imaginary[band] = past_imaginary[band] = v * alive
-            for band in range(bands):
-                out[time, ear, band] = real[band]
+        left, right = np.float32(2) * samples[0, time], np.float32(2) * samples[1, time]
+        for channel in range(channels):
+            real[channel], imaginary[channel] = left if 2 * channel < channels else right, 0
+        for stage in range(4):
+            past_real, past_imaginary = state[2 * stage], state[2 * stage + 1]
+            for channel in range(channels):
+                x, y = past_real[channel], past_imaginary[channel]
+                u = poles[2, channel] * real[channel] + poles[0, channel] * x - poles[1, channel] * y
+                v = poles[2, channel] * imaginary[channel] + poles[0, channel] * y + poles[1, channel] * x
+                alive = np.float32(abs(u) + abs(v) > _NEGLIGIBLE)
+                real[channel] = past_real[channel] = u * alive
+                imaginary[channel] = past_imaginary[channel] = v * alive
+        for channel in range(channels):
+            out[time, channel] = real[channel]
     return out
 
 
@@ -49,11 +50,13 @@ class GammatoneBank:
         radius = np.exp(-2 * np.pi * 1.018 * (24.7 + 0.108 * self.centres) / RATE)
         angle = 2 * np.pi * self.centres / RATE
         self._poles = np.array([radius * np.cos(angle), radius * np.sin(angle), 1 - radius], np.float32)
-        self._state = np.zeros((2, 4, 2, bands), np.float32)
+        self._poles = np.tile(self._poles, 2)
+        self._state = np.zeros((8, 2 * bands), np.float32)
 
     def process(self, samples: Array) -> Array:
         """[2, n] to [n, 2, bands]."""
-        return _filter(np.array(samples, np.float32, order="C"), self._poles, self._state)
+        filtered = _filter(np.array(samples, np.float32, order="C"), self._poles, self._state)
+        return filtered.reshape(len(filtered), 2, len(self.centres))
 
 
 def hair_cells(filtered: Array) -> Array:

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from casa.audio.streams import WavWriter, file_name
-from casa.conventions import BLOCK, HOP, Array, decibels
+from casa.conventions import BLOCK, HOP, Array, class_name, decibels
 from casa.errors import CasaError, require_absent, require_unused, tell
 from casa.hypotheses import Block, Extracted
-from casa.launch.options import Options, class_name
+from casa.launch.options import Options
 from casa.launch.recordings import Recording
 from casa.launch.running import Outputs, Runner
 from casa.records import Event, Notice, Scene
