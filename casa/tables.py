@@ -1,6 +1,7 @@
 """Reading tables as people save them: any common separator, letter case, blank rows or a title on top."""
 
 import csv
+import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,7 +11,6 @@ from casa.errors import CasaError
 SEPARATORS = ",;\t|"
 MAX_TITLE_LINES = 50
 _SPAN_NAMES = ("onset", "offset"), ("start", "end")
-_SPACED = re.compile(r" *\d*[.,]?\d+ +\d|[^,]*$")
 _USUAL_UNIT = re.compile(r"\s*[(\[](s|sec|seconds|deg|degrees|°)[)\]]$")
 
 
@@ -54,27 +54,26 @@ def read_spans(path: Path) -> list[tuple[float, float]]:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError as error:
         raise CasaError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    spans, columns = list[tuple[float, float]](), [0, 1]
+    spans, columns = list[tuple[float, float]](), None
     for number, line in enumerate(lines, 1):
-        # A comma separates only where nothing else does; otherwise it is a decimal comma.
-        separator = next((each for each in "\t;|" if each in line), " " if _SPACED.match(line) else ",")
-        cells = _names(next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True), []))
-        if not any(cells) or line.lstrip().startswith("\\"):  # Audacity puts frequency ranges behind a backslash
-            continue
-        if named := [list(map(cells.index, pair)) for pair in _SPAN_NAMES if set(pair) <= set(cells)]:
+        # The comma is tried last: beside any other separator, it is a decimal comma.
+        readings = [_names(next(csv.reader([line.strip(" ")], delimiter=each, skipinitialspace=True), [])) for each in "\t;| ,"]
+        if named := [list(map(cells.index, pair)) for cells in readings for pair in _SPAN_NAMES if {*pair} <= {*cells}]:
             columns = named[0]
-            continue
-        if line.startswith("#"):
-            continue
-        if separator == "," and len(cells) > 3 and "".join(cells[:4]).isdecimal() and columns == [0, 1]:
-            raise CasaError(f"{path}, line {number}: are these decimal commas? Separate the columns with tabs")
-        try:
-            onset, offset = (float(cells[column].replace(",", ".")) for column in columns)
-        except (ValueError, IndexError) as error:
-            if spans or cells[0][:1].isdecimal():
-                raise CasaError(f"{path}, line {number}: needs an onset and an offset in seconds") from error
-            continue  # a title
-        if not 0 <= onset < offset < 1e9:
-            raise CasaError(f"{path}, line {number}: the offset must come after the onset, from 0 s on")
-        spans.append((onset, offset))
+        elif line.strip(SEPARATORS + ' "') and not line.startswith(("# ", "\\")):  # Audacity's frequency ranges
+            times = [[_number(cells[each]) for each in columns or (0, 1) if each < len(cells)] for cells in readings]
+            pairs = [(each[0], each[1]) for each in times if len(each) == 2 and each[0] >= 0 and each[1] >= 0]
+            if not columns and re.match(r"(\d+,){3}\d", line):
+                raise CasaError(f"{path}, line {number}: are these decimal commas? Separate the columns with tabs")
+            if pairs and pairs[0][0] < pairs[0][1] < 1e9:
+                spans.append(pairs[0])
+            elif spans or columns or re.search(r"(^|[\t;|,])[\s\"-]*\d|\d[.,]\d", line):  # anything else is a title
+                raise CasaError(f"{path}, line {number}: needs an onset and a later offset, in seconds")
     return spans
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell.replace(",", "."))
+    except ValueError:
+        return math.nan

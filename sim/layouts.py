@@ -14,7 +14,7 @@ from casa.tables import read_table
 
 _SPLIT_NAMES = {"val": "valid", "validation": "valid", "training": "train"} | {name: name for name in SPLITS}
 _TRAIN_BELOW, _VALID_BELOW = 0.7, 0.8
-_NIGENS_LISTS = "NIGENS_8-foldSplit_fold*.flist"
+_NIGENS_LIST = "NIGENS_8-foldSplit_fold"
 
 
 def read_sounds(folder: Path) -> list[Entry]:
@@ -25,8 +25,9 @@ def read_sounds(folder: Path) -> list[Entry]:
         return read_manifest(folder)
     if (table := folder / "meta" / "esc50.csv").is_file():
         return list(_esc50(table))
-    if lists := sorted(folder.glob(_NIGENS_LISTS)):
-        return list(_nigens(lists))
+    for variant in ("_wo_timit", ""):  # the download comes without the TIMIT sentences
+        if lists := sorted(folder.glob(f"{_NIGENS_LIST}[1-8]{variant}.flist")):
+            return list(_nigens(lists))
     if not (entries := _class_folders(folder)):
         raise CasaError(f"{folder}: has no manifest.csv, no folders of sounds, and is neither NIGENS nor ESC-50")
     return entries
@@ -72,7 +73,7 @@ def _esc50(table: Path) -> Iterator[Entry]:
 def _nigens(lists: list[Path]) -> Iterator[Entry]:
     """Fold 6 validates, and folds 7 and 8 test. The two kinds of scream are one class."""
     for listing in lists:
-        split = {"6": "valid", "7": "test", "8": "test"}.get(listing.stem[-1], "train")
+        split = {"6": "valid", "7": "test", "8": "test"}.get(listing.name[len(_NIGENS_LIST)], "train")
         for line in filter(str.strip, listing.read_text("utf-8-sig", "replace").splitlines()):
             path = listing.parent.joinpath(*line.strip().replace("\\", "/").split("/")[-2:])
             subtype = _folder_class(path.parent.name)

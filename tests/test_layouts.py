@@ -69,11 +69,13 @@ def test_esc50(tmp_path):
         Data(tmp_path).corpus("train", non_commercial=False)
 
 
-def test_nigens(tmp_path):
+@pytest.mark.parametrize("variant", ["", "_wo_timit"])
+def test_nigens(tmp_path, variant):
+    (tmp_path / "NIGENS_8-foldSplit_fold1.flist").write_text("femaleSpeech/timit.wav")
     folds = {1: "femaleSpeech/a.wav", 6: "maleScream/b.wav", 7: "general/c.wav", 8: "femaleScream/d.wav"}
     clips(tmp_path, *folds.values(), rate=44_100)
     for fold, name in folds.items():
-        (tmp_path / f"NIGENS_8-foldSplit_fold{fold}.flist").write_text(f"{name}\n\n")
+        (tmp_path / f"NIGENS_8-foldSplit_fold{fold}{variant}.flist").write_text(f"{name}\n\n")
         if fold != 7:
             (tmp_path / f"{name}.txt").write_text("0.01\t0.04\n")
     found = [(entry.label, entry.split) for entry in read_sounds(tmp_path)]
@@ -89,7 +91,7 @@ def test_only_the_events_of_an_onset_file_sound(tmp_path):
     (tmp_path / "a.txt").write_text("1\t1.5\tdog\n3\t3.25\tdog\n")
     sounding = read_events(tmp_path / "a.wav") != 0
     assert len(sounding) == 36_000 and sounding[:8_000].all() and sounding[32_000:].all() and sounding.sum() == 12_000
-    for text, cause in (("1000\t1500", "starts at 1000 s"), ("", "names no event"), ("2\t1", "line 1: the offset")):
+    for text, cause in (("1000\t1500", "starts at 1000 s"), ("", "names no event"), ("2\t1", "line 1: .* later offset")):
         (tmp_path / "a.txt").write_text(text)
         with pytest.raises(CasaError, match=cause):
             read_events(tmp_path / "a.wav")
@@ -105,6 +107,7 @@ def test_only_the_events_of_an_onset_file_sound(tmp_path):
         '"0.5","1.25",big dog\n2, 3,dog 1 2',
         "# seconds\n  0.5   1.25 dog, far\n2 3 ",
         "0,5 1,25\n2 3",
+        "0.5,1.25,dog; far\n2,3,a\tb",
     ],
 )
 def test_onset_files_as_people_save_them(tmp_path, text):
@@ -112,7 +115,7 @@ def test_onset_files_as_people_save_them(tmp_path, text):
     assert read_spans(tmp_path / "a.txt") == [(0.5, 1.25), (2, 3)]
 
 
-@pytest.mark.parametrize("text", ["0,5,1,25", "0.5", "0.5\t1\nabout 2\t3", "0:01\t0:02", "1\tnan"])
+@pytest.mark.parametrize("text", ["0,5,1,25", "0.5", "0.5\t1\nabout 2\t3", "0:01\t0:02", "1\tnan", "n/a\t1\n2\t3", "\t1\n2\t3"])
 def test_unclear_onset_files_name_the_line(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(CasaError, match=r"a\.txt, line \d"):
