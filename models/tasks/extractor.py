@@ -101,10 +101,11 @@ class ExtractorTask(Task):
         return tuple(unreachable + (power * (each - best) ** 2).mean(dim=units) for each in (gains, 1))  # type: ignore[return-value]
 
     def loss(self, examples: list[Example]) -> Tensor:
-        questions = [
-            each["questions"][-1 if torch.rand(()) < ABSENT else int(torch.randint(len(each["questions"]) - 1, ()))]
-            for each in examples
-        ]
+        with torch.device("cpu"):
+            questions = [
+                own[-1 if torch.rand(()) < ABSENT else int(torch.randint(len(own) - 1, ()))]
+                for own in (example["questions"] for example in examples)
+            ]
         energy = stacked(questions, "energy")
         return torch.log10(self._errors(questions)[0] + 0.01 * energy + torch.where(energy > 0, 1e-3, 2e-2)).mean()
 
