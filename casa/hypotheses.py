@@ -252,7 +252,7 @@ class Calibration:
     classes: tuple[str, ...]
     class_thresholds: tuple[float, ...]
     label_thresholds: tuple[float, ...]
-    fusion: dict[str, list[float]]
+    fusion: dict[str, Array]
 
 
 @dataclass(frozen=True, eq=False)

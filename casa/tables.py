@@ -57,7 +57,9 @@ def read_spans(path: Path) -> list[tuple[float, float]]:
     spans, columns = list[tuple[float, float]](), None
     for number, line in enumerate(lines, 1):
         # The comma is tried last: beside any other separator, it is a decimal comma.
-        readings = [_names(next(csv.reader([line.strip(" ")], delimiter=each, skipinitialspace=True), [])) for each in "\t;| ,"]
+        readings = [
+            _names(next(csv.reader([line.strip(" ")], delimiter=each, skipinitialspace=True), [])) for each in "\t;| ,"
+        ]
         if named := [list(map(cells.index, pair)) for cells in readings for pair in _SPAN_NAMES if {*pair} <= {*cells}]:
             columns = named[0]
         elif line.strip(SEPARATORS + ' "') and not line.startswith(("# ", "\\")):  # Audacity's frequency ranges

@@ -13,6 +13,7 @@ from casa.hypotheses import Calibration, Cues, Masks, MixtureScores, Spectra, St
 from casa.knowledge import Setup
 from casa.knowledge_sources.front_end.bands import BANDS
 from casa.knowledge_sources.front_end.cues import SILENCE
+from casa.knowledge_sources.fusion import RULES
 from casa.knowledge_sources.learned import LearnedSource, StatesById
 
 NO_MASK = np.ones((1, FRAMES, BANDS), np.float32)
@@ -58,10 +59,12 @@ class Detector(LearnedSource):
                 tuple(found["classes"]),
                 tuple(found["class_thresholds"]),
                 tuple(found["label_thresholds"]),
-                found["fusion"],
+                {rule: np.array(found["fusion"][rule], float).reshape(terms + 1) for rule, terms in RULES.items()},
             )
         except KeyError as error:
             raise CasaError(f"{options.model}: its metadata lacks {error}") from error
+        except (TypeError, ValueError) as error:
+            raise CasaError(f"{options.model}: its metadata does not fit: {error}") from error
 
 
 class NetworkDetector(Detector):

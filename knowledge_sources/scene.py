@@ -9,7 +9,7 @@ from casa.blackboard import View
 from casa.conventions import wrap
 from casa.hypotheses import Calibration, Masks, MixtureScores, StreamScores, Track, Tracks
 from casa.knowledge import KnowledgeSource, Setup
-from casa.knowledge_sources.fusion import Recollection, probability, weigh
+from casa.knowledge_sources.fusion import Recollection, class_rule, fused_scores
 from casa.records import Scene, Source
 
 KEEP_LABEL = 0.7
@@ -59,9 +59,7 @@ class SceneComposer(KnowledgeSource):
         mixture_logits = mixture.logits if mixture else stream_logits.max(axis=0, initial=-30)
         ids = streams.ids.tolist() if streams else []
         terms = self._recollection.terms(block, ids, np.concatenate([mixture_logits[None], stream_logits]))
-        fused = weigh(terms.streams, of_streams.fusion["streams"])
-        rule, class_terms = terms.class_terms(fused)
-        scores = probability(np.concatenate([weigh(class_terms, calibration.fusion[rule])[None], fused]))
+        scores = fused_scores(terms, of_streams.fusion["streams"], calibration.fusion[class_rule(terms)])
         classes, *by_stream = (dict(zip(calibration.classes, row, strict=True)) for row in scores.round(4).tolist())
         for each, own in zip(ids, by_stream, strict=True):
             self._identities[each] = _label(own, self._identities[each][0], of_streams), own

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from casa.conventions import Array
-from casa.knowledge_sources.fusion import Terms, probability, weigh
+from casa.knowledge_sources.fusion import RULES, class_rule, class_terms, fused_scores, probability, weigh
 from casa.models.metrics import average_precision, balanced_threshold, f_at
 
 _THRESHOLDS = np.linspace(0.1, 0.9, 33)
@@ -17,21 +17,21 @@ _THRESHOLDS = np.linspace(0.1, 0.9, 33)
 class Outcome:
     """One block's terms, and its targets [1 + streams, classes], the mixture first. NaN is not judged."""
 
-    terms: Terms
+    terms: Array
     targets: Array
 
 
 def calibrate(outcomes: list[Outcome], classes: list[str]) -> dict[str, Any]:
     truth = np.array([each.targets[0] for each in outcomes])
-    alone = np.array([each.terms.mixture for each in outcomes])
-    by_stream = np.concatenate([each.terms.streams for each in outcomes])
+    alone = np.array([each.terms[0, :, :2] for each in outcomes])
+    by_stream = np.concatenate([each.terms[1:] for each in outcomes])
     stream_truth = np.concatenate([each.targets[1:] for each in outcomes])
     fusion = {"mixture": fit_logistic(alone, truth), "streams": fit_logistic(by_stream, stream_truth)}
-    terms = [each.terms.class_terms(weigh(each.terms.streams, fusion["streams"])) for each in outcomes]
-    with_streams = [row for row, (rule, _) in enumerate(terms) if rule == "classes"]
-    fusion["classes"] = fit_logistic(np.array([terms[row][1] for row in with_streams]), truth[with_streams])
-    scores = probability(np.array([weigh(each, fusion[rule]) for rule, each in terms]))
-    stream_scores = probability(weigh(by_stream, fusion["streams"]))
+    stream_weights, with_streams = np.array(fusion["streams"]), [len(each.terms) > 1 for each in outcomes]
+    joined = np.concatenate([class_terms(each.terms, weigh(each.terms[1:], stream_weights)) for each in outcomes])
+    fusion["classes"] = fit_logistic(joined[with_streams, :, :3], truth[with_streams])
+    fused = [fused_scores(each.terms, stream_weights, np.array(fusion[class_rule(each.terms)])) for each in outcomes]
+    scores, stream_scores = np.array([each[0] for each in fused]), np.concatenate([each[1:] for each in fused])
     present = np.concatenate([np.broadcast_to(each.targets[:1], each.targets[1:].shape) for each in outcomes]) != 0
     label_thresholds = _thresholds(stream_scores, stream_truth)
     precisions = {
@@ -61,9 +61,7 @@ def calibrate_alone(logits: Array, truth: Array, elsewhere: Array, classes: list
     balanced = [_balanced(each[rows], true[rows], (near | (true == 1))[rows]) for each, true, near, rows in columns]
     return {
         "classes": classes,
-        "fusion": {
-            rule: [slope, *[0] * others, bias] for rule, others in (("mixture", 1), ("classes", 2), ("streams", 4))
-        },
+        "fusion": {rule: [slope, *[0] * (terms - 1), bias] for rule, terms in RULES.items()},
         "class_thresholds": thresholds,
         "label_thresholds": thresholds,
         "balanced_thresholds": balanced,

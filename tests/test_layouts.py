@@ -91,7 +91,11 @@ def test_only_the_events_of_an_onset_file_sound(tmp_path):
     (tmp_path / "a.txt").write_text("1\t1.5\tdog\n3\t3.25\tdog\n")
     sounding = read_events(tmp_path / "a.wav") != 0
     assert len(sounding) == 36_000 and sounding[:8_000].all() and sounding[32_000:].all() and sounding.sum() == 12_000
-    for text, cause in (("1000\t1500", "starts at 1000 s"), ("", "names no event"), ("2\t1", "line 1: .* later offset")):
+    for text, cause in (
+        ("1000\t1500", "starts at 1000 s"),
+        ("", "names no event"),
+        ("2\t1", "line 1: .* later offset"),
+    ):
         (tmp_path / "a.txt").write_text(text)
         with pytest.raises(CasaError, match=cause):
             read_events(tmp_path / "a.wav")
@@ -115,7 +119,9 @@ def test_onset_files_as_people_save_them(tmp_path, text):
     assert read_spans(tmp_path / "a.txt") == [(0.5, 1.25), (2, 3)]
 
 
-@pytest.mark.parametrize("text", ["0,5,1,25", "0.5", "0.5\t1\nabout 2\t3", "0:01\t0:02", "1\tnan", "n/a\t1\n2\t3", "\t1\n2\t3"])
+@pytest.mark.parametrize(
+    "text", ["0,5,1,25", "0.5", "0.5\t1\nabout 2\t3", "0:01\t0:02", "1\tnan", "n/a\t1\n2\t3", "\t1\n2\t3"]
+)
 def test_unclear_onset_files_name_the_line(tmp_path, text):
     (tmp_path / "a.txt").write_text(text)
     with pytest.raises(CasaError, match=r"a\.txt, line \d"):

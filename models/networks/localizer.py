@@ -44,6 +44,12 @@ def _mean_of_groups(hidden: Tensor, count: int) -> Tensor:
     return (weights @ hidden.flatten(2)).reshape(-1, count, *hidden.shape[2:])
 
 
+def _by_frame(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """A linear layer on [..., frames, channels]. onnxruntime adds a whole plane of biases faster than short rows."""
+    products = functional.linear(inputs, weight)
+    return products + bias.to(products.dtype).repeat(int(inputs.shape[-2]), 1)
+
+
 class Voting(nn.Module):
     """Cues to pooled votes for each direction, in each part of each block."""
 
@@ -74,14 +80,15 @@ class Voting(nn.Module):
         # Moving one axis at a time is several times faster in onnxruntime than one permutation.
         units = cues.reshape(batch * blocks, CUES, FRAMES * GROUPS, 2).transpose(1, 2)
         units = units.reshape(batch, frames, GROUPS, 2 * CUES).transpose(1, 2)
-        hidden = torch.relu(self.first(units) + self.band)
-        hidden = torch.relu(self.second(hidden) + self.frame(_mean_of_groups(hidden, 1)))
+        hidden = torch.relu(functional.linear(units, self.first.weight) + (self.band + self.first.bias))
+        whole_frame = functional.linear(_mean_of_groups(hidden, 1), self.frame.weight, self.second.bias)
+        hidden = torch.relu(functional.linear(hidden, self.second.weight) + whole_frame)
         with torch.autocast("cpu", enabled=False):
-            terms = functional.linear(units, self.terms, self.constants)
+            terms = _by_frame(units, self.terms, self.constants)
         wide_queries = self._queries(terms, hidden, self.wide_sharpness)
         wide_queries = wide_queries.reshape(batch, WIDE_GROUPS, -1, frames, 8).transpose(2, 3).flatten(3)
         queries = self._queries(terms, hidden, self.narrow_sharpness)
-        weights = self.narrow_weights(hidden)
+        weights = _by_frame(hidden, self.narrow_weights.weight, self.narrow_weights.bias)
         wide_weights = self.wide_weights(_mean_of_groups(hidden, WIDE_GROUPS))
         wide_weights = torch.cat([wide_weights, wide_weights.mean(dim=1, keepdim=True)], dim=1)
         with torch.autocast("cpu", enabled=False):  # neighbouring directions' scores differ by little
@@ -93,7 +100,7 @@ class Voting(nn.Module):
 
     def _queries(self, terms: Tensor, hidden: Tensor, sharpness: nn.Linear) -> Tensor:
         """Times the keys, these give k·cos(phase - expected) - l·(level - expected)² up to a constant."""
-        logs = functional.linear(hidden, sharpness.weight[_SHARPNESS_OF_TERM], sharpness.bias[_SHARPNESS_OF_TERM])
+        logs = _by_frame(hidden, sharpness.weight[_SHARPNESS_OF_TERM], sharpness.bias[_SHARPNESS_OF_TERM])
         with torch.autocast("cpu", enabled=False):
             return (terms * torch.exp(logs.float().clamp(max=4))) @ self.instant_plus_smoothed
 
@@ -119,7 +126,8 @@ class Ring(nn.Module):
     def forward(self, ring: Tensor) -> Tensor:
         normed = self.norm(ring)
         around = normed.index_select(1, self.neighbours).reshape(-1, DIRECTIONS, 4 * WIDTH)
-        return ring + self.out(torch.relu(self.local(around) + self.whole(normed.mean(dim=1, keepdim=True))))
+        whole = functional.linear(normed.mean(dim=1, keepdim=True), self.whole.weight, self.local.bias)
+        return ring + self.out(torch.relu(functional.linear(around, self.local.weight) + whole))
 
 
 class LocalizerNetwork(nn.Module):

@@ -28,8 +28,7 @@ class _Live(nn.Module):
         self.network = network
 
     def forward(self, cues: Tensor, templates: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        streams = templates.shape[0]
-        return self.network(cues, templates, torch.ones(streams, streams), state)
+        return self.network(cues, templates, lambda values: values.sum(dim=-2, keepdim=True), state)
 
 
 class MasksTask(Task):
@@ -63,7 +62,7 @@ class MasksTask(Task):
         masks, _ = self.network(
             joined(examples, "cues")[scene],
             torch.as_tensor(templates),
-            (scene[:, None] == scene).float(),
+            (scene[:, None] == scene).float().matmul,
             torch.zeros(2, len(scene), GROUPS, STATE),
         )
         best, energy, power = (joined(examples, key) for key in ("best_mask", "energy", "power"))
