@@ -17,7 +17,7 @@ from casa.knowledge_sources.thesis.confusion import solve
 from casa.knowledge_sources.thesis.rotation import best_turn
 from casa.launch.api import Listener
 from casa.launch.preset import load_preset
-from casa.models.evaluation.events import detected_onsets, score_events
+from casa.models.evaluation.events import likeliest_event, score_events
 from casa.models.evaluation.measures import MEASURES
 from casa.models.labels import block_labels, find_events
 from casa.models.networks.frames import Ldnn, Perceptron, Tcn
@@ -135,7 +135,10 @@ def test_the_error_rate_matches_sed_eval(monkeypatch):
         assert MEASURES["event_error_rate"](score_events(true, said)) == pytest.approx(expected)
 
 
-def test_detections_become_onsets():
-    heard = [["a"], ["a", "b"], [], [], ["a"], ["b"]]
-    scenes = [Scene.model_construct(start=at / 2, end=at / 2 + 0.5, detected=each) for at, each in enumerate(heard)]
-    assert detected_onsets(scenes) == [("a", 0), ("b", 0.5), ("b", 2.5)]
+def test_the_likeliest_event_starts_where_its_detections_do():
+    scores = [0.6, 0.1, 0.1, 0.1, 0.5, 0.1, 0.9, 0.5]
+    scenes = [
+        Scene.model_construct(start=at / 2, end=at / 2 + 0.5, classes={"a": score}, detected=["a"] * (score > 0.4))
+        for at, score in enumerate(scores)
+    ]
+    assert likeliest_event(scenes, "a") == [("a", 2)] and likeliest_event(scenes, "b") == []

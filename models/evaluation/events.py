@@ -16,12 +16,14 @@ BRIDGED = 1.0
 """Seconds without a detection that do not end an event, as in the `events` stage."""
 
 
-def detected_onsets(scenes: Sequence[Scene]) -> list[TimedEvent]:
-    onsets, last_heard = [], dict[str, float]()
+def likeliest_event(scenes: Sequence[Scene], name: str) -> list[TimedEvent]:
+    """The task names each recording's class, and says that it holds one event at most: the highest-scoring is given."""
+    peaks, onset, last_heard = [], 0.0, -np.inf
     for scene in scenes:
-        onsets += [(name, scene.start) for name in scene.detected if scene.start - last_heard.get(name, -9) > BRIDGED]
-        last_heard |= dict.fromkeys(scene.detected, scene.end)
-    return onsets
+        if name in scene.detected:
+            onset, last_heard = scene.start if scene.start - last_heard > BRIDGED else onset, scene.end
+            peaks.append((scene.classes[name], onset))
+    return [(name, max(peaks)[1])] if peaks else []
 
 
 def score_events(true: Sequence[TimedEvent], said: Sequence[TimedEvent]) -> Tally:

@@ -13,7 +13,7 @@ from casa.knowledge import KnowledgeSource, Neck, Setup
 from casa.knowledge_sources.detectors import Detector
 from casa.knowledge_sources.head_control import HeadControl
 from casa.models.evaluation import scoring
-from casa.models.evaluation.events import detected_onsets, score_events
+from casa.models.evaluation.events import likeliest_event, score_events
 from casa.models.evaluation.oracles import OracleCount, OracleMasks, OracleTracks, Revealed
 from casa.models.evaluation.scenes import Trial
 from casa.models.evaluation.separation import score_extraction, sdr
@@ -71,7 +71,7 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
     tally.update(scoring.score_streams(heard, classes, says, all_sound=study.scenes == "grid"))
     tally.update(scoring.score_classes(heard, classes, detects))
     if study.scenes == "rare_events":
-        tally.update(score_events(trial.events, detected_onsets([scene for _, scene in heard])))
+        tally.update(score_events(trial.events, likeliest_event([scene for _, scene in heard], trial.tags["class"])))
     if "inactivity" in metadata.get("scores", {}):
         tally.update(models=1, inactivity=metadata["scores"]["inactivity"])
     if separating:
