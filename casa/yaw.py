@@ -33,19 +33,20 @@ class YawTable:
 
 def read_yaw(path: Path, duration: float = math.inf) -> YawTable:
     """A CSV file with `time` in seconds, `yaw` in degrees and optionally `base`, for `duration` seconds."""
-    values = array("d")
+    times, yaws, bases = array("d"), array("d"), array("d")
     for line, row in read_table(path, ["time", "yaw"]):
         cells = row["time"], row["yaw"], row.get("base") or "0"
         time, yaw, base = (_number(cell, path, line) for cell in cells)
-        if values and time < values[-3]:
+        if times and time < times[-1]:
             raise CasaError(f"{path}, line {line}: the time {time} is earlier than the one before it")
-        values.extend((time, yaw, base))
-    if not values:
+        times.append(time)
+        for angles, angle in ((yaws, yaw), (bases, base)):  # np.unwrap would need several copies of a long table
+            angles.append(angle + 360 * round(angles[-1] / 360 - angle / 360) if angles else angle)
+    if not times:
         raise CasaError(f"{path}: has no rows")
-    times, yaws, bases = np.frombuffer(values).reshape(-1, 3).T
     if times[0] > duration:
         raise CasaError(f"{path}: starts at {times[0]} s, after the audio ends; times count from its start")
-    return YawTable(times.copy(), np.unwrap(yaws, period=360), np.unwrap(bases, period=360))
+    return YawTable(*(np.frombuffer(column) for column in (times, yaws, bases)))
 
 
 def _number(cell: str, path: Path, line: int) -> float:

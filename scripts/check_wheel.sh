@@ -15,6 +15,7 @@ echo 'raise SystemExit("the user'"'"'s module was imported")' | tee sim.py launc
 
 env/bin/casa sim conversation --fast --duration 4 --web --web-port 0 --out session | grep speech
 env/bin/casa replay session/ears.au --yaw session/yaw.csv | grep speech
+env/bin/casa replay session/ears.au --preset thesis --json | grep -c speech
 env/bin/casa extract session/ears.au --label female_speech --out voice.wav
 env/bin/python - <<'PYTHON'
 import importlib.resources

@@ -14,7 +14,8 @@ from casa.launch.preset import load_preset
 from casa.records import Scene
 from casa.scheduler import Scheduler
 from casa.session import Session
-from casa.sim.library import read_clip, read_manifest
+from casa.sim.layouts import read_manifest
+from casa.sim.library import read_clip
 from casa.sofa import read_sofa
 
 
