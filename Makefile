@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/casa sim $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # mypy and import-linter need the folders laid out as they are imported, so they get a tree of links.
 lint: .venv/installed-dev
