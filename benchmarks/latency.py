@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import soxr
-from speed import CASA, party
+from timing import CASA, party
 
 from casa.bus import Client
 from casa.records import Scene
