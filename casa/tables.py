@@ -63,7 +63,7 @@ def read_spans(path: Path) -> list[tuple[float, float]]:
         if named := [list(map(cells.index, pair)) for cells in readings for pair in _SPAN_NAMES if {*pair} <= {*cells}]:
             columns = named[0]
         elif line.strip(SEPARATORS + ' "') and not line.startswith(("# ", "\\")):  # Audacity's frequency ranges
-            times = [[_number(cells[each]) for each in columns or (0, 1) if each < len(cells)] for cells in readings]
+            times = [[as_number(cells[each]) for each in columns or (0, 1) if each < len(cells)] for cells in readings]
             pairs = [(each[0], each[1]) for each in times if len(each) == 2 and each[0] >= 0 and each[1] >= 0]
             if not columns and re.match(r"(\d+,){3}\d", line):
                 raise CasaError(f"{path}, line {number}: are these decimal commas? Separate the columns with tabs")
@@ -74,7 +74,8 @@ def read_spans(path: Path) -> list[tuple[float, float]]:
     return spans
 
 
-def _number(cell: str) -> float:
+def as_number(cell: str) -> float:
+    """With a decimal point or comma; NaN if it is no number."""
     try:
         return float(cell.replace(",", "."))
     except ValueError:

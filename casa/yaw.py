@@ -10,7 +10,7 @@ import numpy as np
 
 from casa.conventions import Array, wrap
 from casa.errors import CasaError
-from casa.tables import read_table
+from casa.tables import as_number, read_table
 
 MAX_READINGS = 100_000
 
@@ -50,11 +50,8 @@ def read_yaw(path: Path, duration: float = math.inf) -> YawTable:
 
 
 def _number(cell: str, path: Path, line: int) -> float:
-    try:
-        if math.isfinite(value := float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("°"))):
-            return value
-    except ValueError:
-        pass
+    if math.isfinite(value := as_number(cell.replace("\N{MINUS SIGN}", "-").rstrip("°"))):
+        return value
     raise CasaError(f"{path}, line {line}: '{cell}' is not a number")
 
 
