@@ -15,8 +15,8 @@ import soxr
 from timing import Cost, cost, party
 
 from casa.launch.api import Listener
-from casa.launch.options import Options
-from casa.launch.recordings import Recording
+from casa.launch.assembly.options import Options
+from casa.launch.assembly.recordings import Recording
 
 SHORT, LONG = 5, 240
 TRIES = 3

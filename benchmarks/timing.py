@@ -12,7 +12,7 @@ import numpy as np
 import psutil
 
 from casa.heads import default_head
-from casa.launch.commands.sim import BUILT_IN
+from casa.launch.cli.sim import BUILT_IN
 from casa.sim.scene import load_scene
 from casa.sim.simulation import Simulation
 

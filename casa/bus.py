@@ -12,11 +12,11 @@ from pydantic import FiniteFloat
 
 from casa.config import check
 from casa.conventions import HOP, RATE, Array
+from casa.engine.session import Sink, Step
 from casa.errors import CasaError
 from casa.hypotheses import Extracted, StreamAudio
 from casa.records import Notice, Record, parse_record
-from casa.session import Sink, Step
-from casa.yaw import YawReadings
+from casa.spatial.yaw import YawReadings
 
 DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 5750
 QUEUE_LIMIT = 1_000

@@ -8,7 +8,7 @@ import numpy as np
 
 from casa.conventions import FFT_SIZE, RATE, SPEED_OF_SOUND, Array, mirror, separation, wrap
 from casa.errors import CasaError
-from casa.sofa import LEAD, Responses, read_sofa
+from casa.spatial.sofa import LEAD, Responses, read_sofa
 
 TAPS = 192
 MAX_GAP = 45.0

@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from casa.blackboard import View
 from casa.config import Settings
 from casa.conventions import Array
+from casa.engine.blackboard import View
 from casa.heads import Head, default_head
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from casa.config import Settings
 from casa.conventions import Array
+from casa.engine.inference import Model
 from casa.hypotheses import Tracks
-from casa.inference import Model
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.front_end.cues import FEATURES
 

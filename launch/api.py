@@ -1,4 +1,4 @@
-"""The Python interface. Keyword options are those of `casa.launch.options.Options`."""
+"""The Python interface. Keyword options are those of `casa.launch.assembly.options.Options`."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 
 from casa.audio.blocks import Blocker, choose_channels
 from casa.conventions import RATE, Array
+from casa.engine.session import Step
 from casa.errors import CasaError
 from casa.knowledge import Setup
-from casa.launch.options import Options, open_session
-from casa.launch.recordings import Recording
+from casa.launch.assembly.options import Options, open_session
+from casa.launch.assembly.recordings import Recording
 from casa.records import Event, Notice, Scene
-from casa.session import Step
-from casa.yaw import YawReadings, read_yaw
+from casa.spatial.yaw import YawReadings, read_yaw
 
 
 def replay(path: str | Path, **options: Any) -> Iterator[Scene]:

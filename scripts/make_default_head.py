@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from casa.heads import DEFAULT_HEAD_FILE, TAPS
-from casa.sofa import read_sofa
+from casa.spatial.sofa import read_sofa
 
 responses = read_sofa(Path(sys.argv[1]))
 np.savez_compressed(DEFAULT_HEAD_FILE, azimuths=responses.azimuths, impulses=responses.impulses[..., :TAPS])

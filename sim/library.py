@@ -9,7 +9,7 @@ import soxr
 
 from casa.conventions import RATE, Array
 from casa.errors import CasaError
-from casa.tables import read_spans
+from casa.storage.tables import read_spans
 
 SPLITS = ("train", "valid", "test")
 UNKNOWN = "general"

@@ -7,12 +7,12 @@ from typing import Protocol
 import numpy as np
 import scipy.fft
 
-from casa.compiled import compiled
 from casa.conventions import HOP, RATE, SPEED_OF_SOUND, Array, separation
+from casa.engine.compiled import compiled
 from casa.heads import TAPS, Head, degree_index
 from casa.sim.filters import Convolver
 from casa.sim.noise import looped
-from casa.sofa import LEAD, Responses
+from casa.spatial.sofa import LEAD, Responses
 
 EARLY_TAPS = 1_000
 EARLY_HOPS = 16

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from casa.conventions import BLOCK, BLOCK_SECONDS, RATE, Array
+from casa.engine.session import Arrival, Sink, Step
 from casa.errors import CasaError
 from casa.heads import Head, load_head
 from casa.hypotheses import Block
 from casa.records import NeckCommand, Truth
-from casa.session import Arrival, Sink, Step
 from casa.sim.emitter import Emitter, find_sound
 from casa.sim.library import read_clip
 from casa.sim.noise import diffuse_noise, looped
 from casa.sim.robot import Robot, at_level
 from casa.sim.rooms import FreeField, InShoebox, Measured, Propagation, Shoebox
 from casa.sim.scene import MAX_SCENE_SOURCES, SceneSpec, SourceSpec
-from casa.sofa import read_sofa
+from casa.spatial.sofa import read_sofa
 
 DEFAULT_LEVEL_DB = -30.0
 

@@ -7,10 +7,10 @@ import numpy as np
 import soxr
 
 from casa.conventions import BLOCK, BLOCK_SECONDS, FRAMES, HOP, RATE, Array
+from casa.engine.session import Arrival
 from casa.errors import CasaError
 from casa.hypotheses import Block
 from casa.records import Notice
-from casa.session import Arrival
 
 RATE_RANGE = (4_000, 768_000)
 LARGEST_SAMPLE = 1e10

@@ -19,9 +19,9 @@ import numpy as np
 from casa.audio.blocks import Blocker, choose_channels
 from casa.audio.files import SAMPLE_BYTES, decode_pcm
 from casa.conventions import BLOCK_SECONDS, Array
+from casa.engine.session import Arrival
 from casa.errors import CasaError
 from casa.records import Gap, Notice
-from casa.session import Arrival
 
 PCM_FORMATS = {"S16_LE": "PCM_16", "S24_3LE": "PCM_24", "S32_LE": "PCM_32", "FLOAT_LE": "FLOAT"}
 SILENT_DEVICE_SECONDS = 1.2

@@ -8,9 +8,9 @@ import soxr
 
 from casa.audio.devices import portaudio
 from casa.conventions import BLOCK, RATE, Array
+from casa.engine.session import Sink, Step
 from casa.errors import CasaError
 from casa.hypotheses import Extracted
-from casa.session import Sink, Step
 
 _PIECE = BLOCK // 10
 _LEAD_PIECES = 2

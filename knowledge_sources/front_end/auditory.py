@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from pydantic import Field
 
-from casa.blackboard import View
 from casa.config import Settings
 from casa.conventions import Array
+from casa.engine.blackboard import View
 from casa.hypotheses import BinauralCues, HairCells, Levelled, Modulation, Onsets, Ratemap, SpectralFeatures
 from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.front_end.binaural import BinauralExtractor

@@ -4,10 +4,10 @@ from functools import lru_cache
 
 import numpy as np
 
-from casa.compiled import compiled
+from casa.audio.stft import BINS
 from casa.conventions import FFT_SIZE, RATE, Array
+from casa.engine.compiled import compiled
 from casa.heads import Head
-from casa.stft import BINS
 
 BANDS = 64
 ILD_LIMIT = 3.0

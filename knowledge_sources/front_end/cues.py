@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from casa.compiled import compiled
 from casa.conventions import FRAMES, Array
+from casa.engine.compiled import compiled
 from casa.knowledge_sources.front_end.bands import BANDS, ILD_LIMIT
 
 FEATURES = "cues-1"

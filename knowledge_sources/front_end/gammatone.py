@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from casa.compiled import compiled
 from casa.conventions import RATE, Array
+from casa.engine.compiled import compiled
 
 FRAME, FRAME_HOP = 320, 160
 HANN = np.hanning(FRAME).astype(np.float32)

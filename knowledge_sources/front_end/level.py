@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from casa.compiled import compiled
 from casa.conventions import BLOCK, RATE, Array
+from casa.engine.compiled import compiled
 
 _DECAY = np.exp(-1 / (4 * RATE))
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from casa.compiled import compiled
 from casa.conventions import RATE, Array
+from casa.engine.compiled import compiled
 from casa.knowledge_sources.front_end.gammatone import GammatoneBank, hair_cells
 
 BANDS = 16

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from casa.blackboard import View
+from casa.audio.stft import Stft
+from casa.engine.blackboard import View
 from casa.hypotheses import Cues, OwnNoise, Spectra
 from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.front_end.bands import band_covariance
 from casa.knowledge_sources.front_end.cues import CueExtractor
-from casa.stft import Stft
 
 
 class SpectraSource(KnowledgeSource):

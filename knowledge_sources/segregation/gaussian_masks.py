@@ -6,8 +6,8 @@ from functools import lru_cache
 import numpy as np
 import scipy.fft
 
-from casa.blackboard import View
 from casa.conventions import FRAMES, RATE, Array
+from casa.engine.blackboard import View
 from casa.heads import Head, degree_index
 from casa.hypotheses import BinauralCues, Masks, Spectra, Tracks
 from casa.knowledge import KnowledgeSource

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from casa.blackboard import View
 from casa.conventions import FRAMES
+from casa.engine.blackboard import View
 from casa.hypotheses import Cues, Masks, Spectra, Tracks
 from casa.knowledge_sources.front_end.bands import BANDS
 from casa.knowledge_sources.learned import LearnedSource, StatesById
+from casa.knowledge_sources.localization.geometry import source_templates
 from casa.knowledge_sources.segregation.streams import as_hypothesis, frame_azimuths, sounding
-from casa.knowledge_sources.steering import source_templates
 
 
 class LearnedMasks(LearnedSource):

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from casa.blackboard import View
+from casa.audio.stft import InverseStft
 from casa.conventions import BLOCK
+from casa.engine.blackboard import View
 from casa.hypotheses import Masks, Spectra, StreamAudio
 from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.front_end.bands import BAND_OF_BIN
-from casa.stft import InverseStft
 
 
 class Resynthesis(KnowledgeSource):

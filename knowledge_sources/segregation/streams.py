@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from casa.compiled import compiled
+from casa.audio.stft import MEAN_SQUARE_PER_POWER
 from casa.conventions import FRAMES, HOP, RATE, Array
+from casa.engine.compiled import compiled
 from casa.hypotheses import Block, Masks, Spectra, Track, Tracks
-from casa.stft import MEAN_SQUARE_PER_POWER
 
 _SECONDS_FROM_MIDDLE = (np.arange(FRAMES) - FRAMES // 2) * HOP / RATE
 

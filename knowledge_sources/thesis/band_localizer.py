@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from casa.blackboard import View
 from casa.conventions import Array
+from casa.engine.blackboard import View
 from casa.errors import CasaError
 from casa.hypotheses import AzimuthDistribution, BinauralCues, TwoEars
 from casa.knowledge import Setup

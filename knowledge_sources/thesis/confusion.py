@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from casa.blackboard import View
 from casa.conventions import AZIMUTH_STEP, AZIMUTHS, MAX_SOURCES, MIRRORED, Array
+from casa.engine.blackboard import View
 from casa.hypotheses import AzimuthDistribution, DirectionEvidence, Peak
 from casa.knowledge import KnowledgeSource
 

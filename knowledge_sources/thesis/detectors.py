@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from casa.blackboard import View
+from casa.engine.blackboard import View
 from casa.hypotheses import Masks, MixtureScores, Modulation, Ratemap, Spectra, SpectralFeatures, StreamScores, Tracks
-from casa.knowledge_sources.detectors import Detector, active_masks
+from casa.knowledge_sources.identification.detectors import Detector, active_masks
 from casa.knowledge_sources.thesis.features import FEATURES, Window
 
 

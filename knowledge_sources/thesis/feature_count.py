@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from casa.blackboard import Page, View
 from casa.conventions import FFT_SIZE, MAX_SOURCES, MIRRORED, Array
+from casa.engine.blackboard import Page, View
 from casa.hypotheses import BinauralCues, DirectionEvidence, Onsets, SourceCount, Spectra, SpectralFeatures
 from casa.knowledge_sources.learned import LearnedSource
 from casa.knowledge_sources.thesis.confusion import local_maxima

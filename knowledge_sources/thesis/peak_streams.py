@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from casa.blackboard import View
 from casa.conventions import separation, wrap
+from casa.engine.blackboard import View
 from casa.hypotheses import DirectionEvidence, SourceCount, Track, Tracks
 from casa.knowledge import KnowledgeSource, Setup
 

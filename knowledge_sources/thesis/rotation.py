@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from casa.blackboard import View
 from casa.conventions import AZIMUTHS, BLOCK_SECONDS, Array
+from casa.engine.blackboard import View
 from casa.hypotheses import DirectionEvidence
-from casa.knowledge_sources.head_control import FASTEST, HeadControl, lateral_distance
+from casa.knowledge_sources.control.head_control import FASTEST, HeadControl, lateral_distance
 
 _TURNED = (np.arange(len(AZIMUTHS))[:, None] + np.arange(len(AZIMUTHS))) % len(AZIMUTHS)
 

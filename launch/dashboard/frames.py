@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from casa.blackboard import Page
 from casa.conventions import Array, decibels
+from casa.engine.blackboard import Page
 from casa.hypotheses import DirectionEvidence, Masks, Spectra, StreamAudio
 from casa.records import Record, Scene, Truth
 

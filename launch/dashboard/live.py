@@ -5,12 +5,12 @@ from collections import deque
 from collections.abc import AsyncIterator
 from typing import Any
 
+from casa.engine.session import Sink, Step
 from casa.errors import CasaError
 from casa.hypotheses import StreamAudio
-from casa.launch.controls import Controls
+from casa.launch.assembly.controls import Controls
 from casa.launch.dashboard.frames import HISTORY_BLOCKS, frame, sound
 from casa.launch.dashboard.server import Viewer
-from casa.session import Sink, Step
 
 
 class LiveFeed(Sink):

@@ -10,18 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from casa.blackboard import Page, View
 from casa.conventions import BLOCK_SECONDS
+from casa.engine.blackboard import Page, View
+from casa.engine.scheduler import Scheduler
 from casa.errors import CasaError
 from casa.hypotheses import Block, DirectionEvidence, StreamAudio, Track, Tracks
 from casa.knowledge import KnowledgeSource
+from casa.launch.assembly.options import Options
+from casa.launch.assembly.recordings import Recording
 from casa.launch.dashboard.frames import HISTORY_BLOCKS, frame, sound
 from casa.launch.dashboard.server import Viewer
-from casa.launch.options import Options
-from casa.launch.recordings import Recording
-from casa.logs import HYPOTHESES, TRUTH, StoredSession
 from casa.records import Record, Scene, Truth
-from casa.scheduler import Scheduler
+from casa.storage.sessions import HYPOTHESES, TRUTH, StoredSession
 
 
 class _LoggedTracks(KnowledgeSource):

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from casa.blackboard import View
+from casa.audio.stft import Stft
 from casa.conventions import ACTIVE_WITHIN_DB, MAX_SOURCES, Array, separation
+from casa.engine.blackboard import View
 from casa.hypotheses import Masks, SourceCount, Spectra, Track, Tracks
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.front_end.bands import band_sums
 from casa.knowledge_sources.segregation.streams import as_hypothesis, sounding
 from casa.records import TrueSource
-from casa.stft import Stft
 
 THESIS_ACTIVE_WITHIN_DB = 40
 

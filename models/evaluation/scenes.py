@@ -10,12 +10,12 @@ import numpy as np
 
 from casa.conventions import RATE, fold
 from casa.errors import CasaError
-from casa.models.corpus import Corpus
+from casa.models.data.corpus import Corpus
 from casa.models.evaluation.events import TimedEvent
 from casa.models.evaluation.study import Study
 from casa.sim.library import UNKNOWN, read_events
 from casa.sim.scene import NoiseSpec, RobotSpec, RoomSpec, SceneSpec, SourceSpec
-from casa.sofa import read_sofa
+from casa.spatial.sofa import read_sofa
 
 LIVE_LAYOUTS = {
     "spread": (10, 110, -160, -45),

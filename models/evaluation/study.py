@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from casa.config import Settings, check, extended, find_toml, read_toml
-from casa.knowledge_sources.head_control import Strategy
+from casa.knowledge_sources.control.head_control import Strategy
+from casa.models.data.mixtures import FixedScene
 from casa.models.evaluation.measures import NAMES, OF_EXTRACTION
-from casa.models.mixtures import FixedScene
-from casa.models.recipe import ClassNames
+from casa.models.training.recipe import ClassNames
 
 BUILT_IN = Path(__file__).parent.parent / "studies"
 

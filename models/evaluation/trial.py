@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from casa.blackboard import Page
 from casa.conventions import BLOCK, HOP, Array, fold
+from casa.engine.blackboard import Page
+from casa.engine.scheduler import Scheduler
+from casa.engine.session import Session
 from casa.hypotheses import Extracted, MixtureScores, StreamAudio, StreamScores
 from casa.knowledge import KnowledgeSource, Neck, Setup
-from casa.knowledge_sources.detectors import Detector
-from casa.knowledge_sources.head_control import HeadControl
+from casa.knowledge_sources.control.head_control import HeadControl
+from casa.knowledge_sources.identification.detectors import Detector
 from casa.models.evaluation import scoring
 from casa.models.evaluation.events import likeliest_event, score_events
 from casa.models.evaluation.oracles import OracleCount, OracleMasks, OracleTracks, Revealed
@@ -19,8 +21,6 @@ from casa.models.evaluation.scenes import Trial
 from casa.models.evaluation.separation import score_extraction, sdr
 from casa.models.evaluation.study import Condition, Study
 from casa.records import Scene, Source, TrueSource, Truth
-from casa.scheduler import Scheduler
-from casa.session import Session
 from casa.sim.library import read_events
 from casa.sim.simulation import Simulation
 

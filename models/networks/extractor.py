@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from casa.audio.stft import BINS
 from casa.conventions import FRAMES
-from casa.knowledge_sources.extractor import HINT_MAPS, HINT_SCORES
 from casa.knowledge_sources.front_end.bands import BAND_OF_BIN
-from casa.models.recipe import ExtractorShape
-from casa.stft import BINS
+from casa.knowledge_sources.segregation.extractor import HINT_MAPS, HINT_SCORES
+from casa.models.networks.shapes import ExtractorShape
 
 _FEATURES = 4 + HINT_MAPS
 

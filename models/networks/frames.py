@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from casa.conventions import BLOCK_SECONDS
 from casa.errors import CasaError
 from casa.knowledge_sources.thesis.features import FRAME_VECTOR, FRAMES
-from casa.models.recipe import FrameShape
+from casa.models.networks.shapes import FrameShape
 
 
 def _dense(inputs: int, width: int, depth: int, outputs: int, dropout: float) -> nn.Sequential:

@@ -7,7 +7,7 @@ from torch.nn import functional
 from casa.conventions import AZIMUTH_STEP, AZIMUTHS, FRAMES, MAX_SOURCES, MIRRORED
 from casa.knowledge_sources.front_end.bands import BANDS
 from casa.knowledge_sources.front_end.cues import CUES, INSTANT, SMOOTHED
-from casa.knowledge_sources.steering import PARTS
+from casa.knowledge_sources.localization.geometry import PARTS
 
 DIRECTIONS = len(AZIMUTHS)
 GROUPS = BANDS // 2

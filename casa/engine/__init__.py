@@ -1,0 +1,1 @@
+"""The blackboard, the agenda, the scheduler and the session, and what stages compute with."""

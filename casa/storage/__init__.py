@@ -1,0 +1,1 @@
+"""What casa keeps on disk and reads back: session folders, arrays, tables, profiles and streams."""

@@ -1,0 +1,57 @@
+"""The robot's own steady noise: from a calibration, or learned from what stays put while the head turns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from casa.conventions import FRAMES, Array
+from casa.engine.blackboard import View
+from casa.hypotheses import Block, Masks, OwnNoise, Spectra
+from casa.knowledge import KnowledgeSource, Setup
+from casa.knowledge_sources.localization.geometry import TURNING
+
+HEADROOM = 2.0
+"""How far an estimate may lie above all the power of a block."""
+
+
+def steady_power(power: Array) -> Array:
+    """[BANDS]: the mean of steady noise in [FRAMES, BANDS], from a low quantile that other sounds miss."""
+    return 2 * np.partition(power, FRAMES // 4, axis=0)[FRAMES // 4]
+
+
+class OwnNoiseSource(KnowledgeSource):
+    """What no source accounts for during a turn is fixed to the head or diffuse; either way it is no source."""
+
+    feedback = (Spectra, Masks)
+    gives = (OwnNoise,)
+    on_demand = True
+
+    def __init__(self, setup: Setup, options: Any = None) -> None:
+        super().__init__(setup, options)
+        self._at_rest: Array | None = None
+        self._in_motion: Array | None = None
+        """With the neck's motor."""
+        self._turning_blocks = 0
+
+    def run(self, board: View) -> Iterator[OwnNoise]:
+        block, spectra, masks = board.earlier(Block), board.earlier(Spectra), board.earlier(Masks)
+        if block and spectra and masks:
+            self._learn(block, spectra, masks)
+        learned = self._in_motion if self._at_rest is not None and np.ptp(board.block.yaw) >= 1 else self._at_rest
+        if known := [each for each in (self.setup.own_noise, learned) if each is not None]:
+            yield OwnNoise(np.maximum.reduce(known))
+
+    def _learn(self, block: Block, spectra: Spectra, masks: Masks) -> None:
+        turn = abs(block.yaw[-1] - block.yaw[0])
+        self._turning_blocks = self._turning_blocks + 1 if turn >= TURNING else 0
+        if self._turning_blocks >= 2 and (self._in_motion is None or not len(masks.ids)):
+            # A pause shows the noise whole. Beside a source, some of it hides in that source's mask.
+            unexplained = steady_power(spectra.power * masks.rest.mean(axis=0))
+            before = unexplained if self._in_motion is None else self._in_motion
+            self._at_rest = self._in_motion = np.maximum(before, (before + unexplained) / 2)
+        if self._at_rest is not None and self._in_motion is not None:
+            ceiling = HEADROOM * spectra.power.mean(axis=0)
+            self._at_rest = np.minimum(self._at_rest, ceiling)
+            if turn >= 3 * TURNING:
+                self._in_motion = np.minimum(self._in_motion, ceiling)

@@ -1,0 +1,1 @@
+"""From streams to names, and from names to scenes, alerts and events."""

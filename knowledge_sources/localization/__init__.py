@@ -1,0 +1,1 @@
+"""From binaural cues to the directions of the sources, and their number."""

@@ -1,0 +1,114 @@
+"""Pulls out the sound of a class, or of a direction."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from casa.audio.stft import InverseStft
+from casa.config import Settings
+from casa.conventions import FRAMES, Array, mirror, separation
+from casa.engine.blackboard import View
+from casa.engine.inference import Model
+from casa.errors import CasaError
+from casa.hypotheses import Extracted, Masks, Spectra
+from casa.knowledge import KnowledgeSource, Setup
+from casa.knowledge_sources.front_end.bands import BAND_OF_BIN, BANDS
+from casa.knowledge_sources.front_end.cues import FEATURES, SILENCE
+from casa.records import Scene
+
+NEAR = 20.0
+"""Degrees from the asked-for azimuth within which a source is taken."""
+HINT_MAPS, HINT_SCORES = 4, 3
+INPUTS = ("spectra", "hints", "scores", "label", "state")
+
+
+def spectra_input(spectra: Spectra) -> Array:
+    """[1, 4, FRAMES, 257]: the real and imaginary parts of both ears, at the block's own level."""
+    scaled = spectra.bins / np.float32(np.sqrt(spectra.power.mean() + SILENCE))
+    return np.concatenate([scaled.real, scaled.imag])[None]
+
+
+def class_hints(labels: Sequence[str], scene: Scene, masks: Masks) -> tuple[Array, Array]:
+    """What the blackboard knows of each class: maps [labels, HINT_MAPS, FRAMES, BANDS] and scores.
+
+    The maps are the plain mask of each ear, the likeliest stream's mask, and the share of all streams.
+    The scores are the class's own, and those of its two likeliest streams.
+    """
+    by_id = {source.id: source.scores for source in scene.sources}
+    table = [[by_id[each].get(label, 0.0) for each in masks.ids.tolist()] + [0, 0] for label in labels]
+    scores = np.array(table, np.float32)
+    streams = np.concatenate([masks.masks, np.zeros((2, 2, FRAMES, BANDS), np.float32)])
+    # An error in dB costs less than one in power, so a doubtful stream is let through more than half.
+    weights = scores**2 / (scores**2 + (0.3 * (1 - scores)) ** 2)
+    both_ears = streams.mean(axis=1)
+    everything = np.broadcast_to(both_ears.sum(axis=0), (len(labels), 1, FRAMES, BANDS))
+    maps = np.concatenate(
+        [np.tensordot(weights, streams, 1), both_ears[scores.argmax(axis=1), None], everything], axis=1
+    )
+    own = np.array([[scene.classes.get(label, 0.0)] for label in labels], np.float32)
+    return maps, np.concatenate([own, -np.sort(-scores)[:, :2]], axis=1)
+
+
+class Extractor(KnowledgeSource):
+    """With a `model`, a network refines the streams' masks for each class; without, they are used as they are."""
+
+    needs = (Spectra, Masks, Scene)
+    gives = (Extracted,)
+    optional = True
+
+    class Options(Settings):
+        model: Path | None = None
+        labels: list[str] = Field([])
+        """Every class, if neither this nor `azimuth` is given."""
+        azimuth: float | None = None
+        """In the world."""
+
+    def __init__(self, setup: Setup, options: Any) -> None:
+        super().__init__(setup, options)
+        self._model = Model(options.model, "extractor", FEATURES, INPUTS) if options.model else None
+        if self._model:
+            _require_known(options.labels, self._model.metadata["classes"])
+
+    def restart(self) -> None:
+        self._inverse = InverseStft()
+        self._state: Array | None = None
+
+    def run(self, board: View) -> Iterator[Extracted]:
+        scene, masks, spectra = board[Scene], board[Masks], board[Spectra]
+        if self.options.azimuth is not None:
+            targets, gains = ([f"{self.options.azimuth:g}°"], self._towards(scene, masks)[None, ..., BAND_OF_BIN])
+        else:
+            _require_known(self.options.labels, list(scene.classes))
+            targets = self.options.labels or list(scene.classes)
+            gains = self._of_classes(targets, scene, masks, spectra)
+        yield Extracted(tuple(targets), self._inverse.process(gains * spectra.bins))
+
+    def _of_classes(self, labels: list[str], scene: Scene, masks: Masks, spectra: Spectra) -> Array:
+        hints, scores = class_hints(labels, scene, masks)
+        if not self._model:
+            return hints[:, :2][..., BAND_OF_BIN]
+        if self._state is None:
+            self._state = self._model.zeros("state").repeat(len(labels), axis=0)
+        label = np.array([self._model.metadata["classes"].index(each) for each in labels], np.int64)
+        gains, self._state = self._model.run(
+            spectra=spectra_input(spectra), hints=hints, scores=scores, label=label, state=self._state
+        )
+        return gains
+
+    def _towards(self, scene: Scene, masks: Masks) -> Array:
+        """The mask of the nearest source. One that may really lie at its mirror also counts there."""
+        candidates, wanted = [(NEAR, np.zeros((2, FRAMES, BANDS), np.float32))], self.options.azimuth
+        sources = {source.id: source for source in scene.sources}
+        for each, mask in zip(masks.ids.tolist(), masks.masks, strict=True):
+            candidates.append((separation(sources[each].world_azimuth, wanted), mask))
+            if sources[each].mirror_probability > 0.05:
+                candidates.append((5 + separation(mirror(sources[each].azimuth) + scene.head_yaw, wanted), mask))
+        return min(candidates, key=lambda candidate: candidate[0])[1]
+
+
+def _require_known(labels: list[str], classes: list[str]) -> None:
+    if unknown := [label for label in labels if label not in classes]:
+        raise CasaError(f"unknown label '{unknown[0]}'; valid: {', '.join(classes) or 'none'}")

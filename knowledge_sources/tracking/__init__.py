@@ -1,0 +1,1 @@
+"""From the directions of one block to sources that last."""

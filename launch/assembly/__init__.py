@@ -1,0 +1,1 @@
+"""From options and presets to a running session."""

@@ -1,0 +1,86 @@
+"""Runs a session from the command line: with its displays and servers, until it ends or is told to stop."""
+
+import asyncio
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from casa.engine.session import Arrival, Session, Sink
+from casa.launch.outputs.reporting import JsonLines, Troubles
+
+if TYPE_CHECKING:
+    from casa.launch.assembly.controls import Controls
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """Where a session shows what it hears, apart from files."""
+
+    json: bool = False
+    quiet: bool = False
+    """No table of events."""
+    web: bool = False
+    publish: bool = False
+    publish_audio: bool = False
+    host: str = "127.0.0.1"
+    web_port: int = 8750
+    bus_port: int = 5750
+
+
+class Runner:
+    """Ctrl-C and SIGTERM end the session after its present block, with complete files."""
+
+    def __init__(self, outputs: Outputs) -> None:
+        self._outputs = outputs
+        self.stop = threading.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, self._on_signal)
+
+    def _on_signal(self, *_: object) -> None:
+        self.stop.set()
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a second Ctrl-C is not kept waiting
+
+    def run(
+        self,
+        name: str,
+        arrivals: Iterable[Arrival],
+        open_session: Callable[[list[Sink]], Session],
+        blocks: int | None = None,
+        controls: "Controls | None" = None,
+    ) -> None:
+        """With a number of `blocks` there is a progress bar, and without one the live view."""
+
+        async def serve() -> None:
+            outputs, sinks = self._outputs, [Troubles(name), *self._displays(name, blocks)]
+            async with AsyncExitStack() as servers:
+                if outputs.publish or outputs.publish_audio:
+                    from casa.bus import Publisher
+
+                    publisher = Publisher(outputs.host, outputs.bus_port, outputs.publish_audio)
+                    servers.callback(publisher.close)
+                    sinks.insert(0, publisher)
+                if outputs.web:
+                    from casa.launch.dashboard.live import LiveFeed
+                    from casa.launch.dashboard.server import serving
+
+                    sinks.append(feed := LiveFeed(name, controls))
+                    await servers.enter_async_context(serving(feed, outputs.host, outputs.web_port))
+                await open_session(sinks).run(arrivals, self.stop)
+
+        asyncio.run(serve())
+
+    def _displays(self, name: str, blocks: int | None) -> list[Sink]:
+        json, table = self._outputs.json, not self._outputs.json and not self._outputs.quiet
+        bar = blocks is not None and sys.stderr.isatty() and not (json and sys.stdout.isatty())
+        displays: list[Sink] = [JsonLines()] if json else []
+        if table or bar:
+            from casa.launch.outputs import terminal  # rich is slow to import, and a pipeline does not need it
+
+            displays += [terminal.EventTable(name)] if table else []
+            displays += [terminal.ProgressBar(name, blocks)] if bar and blocks else []
+            displays += [terminal.LiveView()] if blocks is None else []
+        return displays

@@ -1,0 +1,92 @@
+"""A study as jobs: first the models that its conditions train, then every trial under every condition."""
+
+import json
+import threading
+from collections import Counter
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from casa.errors import CasaError, needing_extra, tell
+from casa.launch.assembly.preset import Preset
+from casa.launch.batch.finished import Kept, code_fingerprint, fingerprint
+from casa.launch.batch.jobs import Job, Outcome, Workers
+from casa.launch.outputs.reporting import with_progress
+from casa.models.data.corpus import Corpus, Data
+from casa.models.evaluation.scenes import Trial
+from casa.models.evaluation.scoring import Tally
+from casa.models.evaluation.study import Condition, Study
+from casa.models.evaluation.trial import run_trial
+from casa.models.publishing.card import PRESET
+from casa.models.training.recipe import Recipe
+from casa.sim.library import onset_file
+
+_TRAINING = threading.Lock()
+"""torch's seed is global, and a Dask worker may have several threads."""
+
+
+def train_models(recipes: dict[str, Recipe], data: Data, out: Path, workers: Workers, kept: Kept) -> dict[str, Path]:
+    """The preset of each recipe's model, by the name of its condition."""
+    if not recipes:
+        return {}
+    sounds = [_corpus_fingerprint(data.corpus(split)) for split in ("train", "valid")]
+    keys = {name: fingerprint(recipe, sounds)[:12] for name, recipe in recipes.items()}
+    folders = {key: out.absolute() / "models" / key for key in keys.values()}
+    jobs = {
+        key: Job(name, key, partial(_train, recipes[name], data, sounds, folders[key])) for name, key in keys.items()
+    }
+    for key, folder in folders.items():
+        if not (folder / PRESET).exists():
+            kept.discard(key)
+    outcomes = with_progress(workers.run(list(jobs.values()), kept), len(jobs), "training")
+    if failures := [outcome.error for outcome in outcomes if outcome.error]:
+        raise CasaError(failures[0])
+    return {name: folders[key] / PRESET for name, key in keys.items()}
+
+
+def play_trials(
+    study: Study, trials: list[Trial], presets: list[Preset], corpus: Corpus, workers: Workers, kept: Kept
+) -> list[list[Tally | None]]:
+    """For each condition, each trial's tally, or None where it failed."""
+    jobs, shared = (
+        [],
+        (code_fingerprint(), _corpus_fingerprint(corpus), study.scenes, study.classes, study.balanced, study.measures),
+    )
+    for condition, preset in zip(study.conditions, presets, strict=True):
+        listener = fingerprint(shared, condition.model_copy(update={"name": ""}), preset.fingerprint_parts())
+        jobs += [
+            Job(trial.tags["scene"], fingerprint(listener, trial), partial(_play, trial, study, condition, preset))
+            for trial in trials
+        ]
+    outcomes = list(with_progress(workers.run(jobs, kept), len(jobs), "simulating"))
+    for error in dict.fromkeys(outcome.error for outcome in outcomes if outcome.error):
+        tell(error)
+    tallies = [None if outcome.error else _tally(outcome.result) for outcome in outcomes]
+    return [tallies[start : start + len(trials)] for start in range(0, len(tallies), len(trials))]
+
+
+def _corpus_fingerprint(corpus: Corpus) -> str:
+    return fingerprint(corpus.entries, corpus.spatial, [onset_file(entry.path) for entry in corpus.entries])
+
+
+def _train(recipe: Recipe, data: Data, sounds: list[str], folder: Path) -> Outcome:
+    with needing_extra("a study with recipes", "train"):
+        from casa.models.training.loop import train
+    with _TRAINING:
+        train(recipe, data, folder, lambda _: None, made=_made(fingerprint(recipe.scene_settings, sounds)))
+    return Outcome()
+
+
+@lru_cache(maxsize=1)
+def _made(_key: str) -> dict[Any, Any]:
+    """Rendering takes most of a small model's training, so a sweep over shapes keeps the last one's examples."""
+    return {}
+
+
+def _play(trial: Trial, study: Study, condition: Condition, preset: Preset) -> Outcome:
+    tally = run_trial(trial, study, condition, preset.build)
+    return Outcome(json.dumps(sorted(tally.items(), key=str), default=float).encode())
+
+
+def _tally(result: bytes) -> Tally:
+    return Counter({key if isinstance(key, str) else tuple(key): count for key, count in json.loads(result)})

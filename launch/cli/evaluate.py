@@ -1,0 +1,107 @@
+"""`casa evaluate`."""
+
+import json
+from pathlib import Path
+
+from casa.errors import CasaError, needing_extra, tell
+from casa.knowledge import Setup
+from casa.launch.assembly.preset import Preset, load_preset
+from casa.launch.batch.finished import Kept
+from casa.launch.batch.jobs import Workers
+from casa.launch.batch.studies import play_trials, train_models
+from casa.models.data.corpus import Data
+from casa.models.evaluation.scenes import SceneMaker
+from casa.models.evaluation.study import Condition, load_study
+from casa.models.evaluation.summary import Row, summarise
+from casa.models.evaluation.trial import detector_metadata
+from casa.models.publishing.card import as_text
+from casa.models.training.recipe import recipe_from
+from casa.sim.library import SPLITS
+
+
+def evaluate(
+    name: str,
+    data: Data,
+    split: str,
+    preset: str,
+    repeats: int | None,
+    as_json: bool,
+    out: Path | None,
+    workers: Workers,
+) -> None:
+    if split not in SPLITS:
+        raise CasaError(f"--split must be one of {', '.join(SPLITS)}")
+    study, path = load_study(name)
+    recipes = {each.name: recipe_from(each.recipe, path) for each in study.conditions if each.recipe}
+    presets = {each.name: _preset(each, preset, path) for each in study.conditions if not each.recipe}
+    if (first := study.conditions[0].name) in recipes:
+        known = recipes[first].classes
+    else:
+        known = detector_metadata(presets[first].build(Setup())).get("classes", [])
+    classes = study.classes or known
+    corpus = data.corpus(split, classes=classes)
+    trials = SceneMaker(corpus, classes or corpus.classes([]), study).trials(repeats or study.repeats)
+    if not trials:
+        raise CasaError(f"the study needs measured rooms of the split '{split}': give --spatial")
+    if unknown := [tag for tag in study.by if tag not in trials[0].tags]:
+        raise CasaError(f"{name}: by: the scenes have no tag '{unknown[0]}'; valid: {', '.join(trials[0].tags)}")
+
+    kept = Kept(out := out or Path(f"{path.stem}-{split}"), "evaluate")
+    presets |= {each: load_preset(file) for each, file in train_models(recipes, data, out, workers, kept).items()}
+    listeners = [presets[condition.name] for condition in study.conditions]
+    if study.extracts:
+        listeners = [each.changed("extractor", enabled=True) for each in listeners]
+    tallies = play_trials(study, trials, listeners, corpus, workers, kept)
+    # A trial that failed anywhere is left out everywhere, so that the conditions stay comparable.
+    whole = [index for index in range(len(trials)) if all(row[index] is not None for row in tallies)]
+    if whole:
+        rows: list[Row] = []
+        for condition, own in zip(study.conditions, tallies, strict=True):
+            rows += summarise(study, condition.name, [(trials[each], tally) for each in whole if (tally := own[each])])
+        facts = {"Sounds": f"{data.sounds.name}, split {split}", "Trials": f"{len(whole)} of {len(trials)}"}
+        facts["Presets"] = ", ".join(f"{each}: {_described(chosen, out)}" for each, chosen in presets.items())
+        _report(path, facts, rows, out, as_json)
+    if len(whole) < len(trials):
+        raise CasaError(f"{len(trials) - len(whole)} of {len(trials)} trials failed, and are left out")
+
+
+def _preset(condition: Condition, default: str, study: Path) -> Preset:
+    beside = study.parent / (condition.preset or "")
+    return load_preset(beside if beside.is_file() else condition.preset or default)
+
+
+def _described(preset: Preset, out: Path) -> str:
+    origin = Path(str(preset.origin))
+    return origin.relative_to(out.absolute()).as_posix() if origin.is_relative_to(out.absolute()) else origin.name
+
+
+def _report(study: Path, facts: dict[str, str], rows: list[Row], out: Path, as_json: bool) -> None:
+    cells = [["condition", "scenes", "trials", *rows[0].figures]]
+    cells += [
+        [row.condition, row.scenes, str(row.trials), *(str(each or "-") for each in row.figures.values())]
+        for row in rows
+    ]
+    records = [
+        {"condition": row.condition, "scenes": row.scenes, "trials": row.trials}
+        | {name: figure and figure.value for name, figure in row.figures.items()}
+        | {"intervals": {name: figure and figure[1:] for name, figure in row.figures.items()}}
+        for row in rows
+    ]
+    texts = {"results.json": json.dumps(records, indent=1), "table.md": _markdown(cells)}
+    try:
+        with needing_extra("the HTML report", "report"):
+            from casa.launch.outputs.study_report import page
+        texts["report.html"] = page(f"Study: {study.stem}", facts, rows, cells, study.read_text("utf-8-sig"))
+    except CasaError as error:
+        tell(error)
+    for file, text in texts.items():
+        (out / file).write_text(text + "\n", "utf-8")
+    print(texts["results.json" if as_json else "table.md"])
+    tell(f"wrote {', '.join(texts)} in {out}")
+
+
+def _markdown(cells: list[list[str]]) -> str:
+    lines = [list(map(as_text, line)) for line in cells]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)

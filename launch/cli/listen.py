@@ -1,0 +1,85 @@
+"""`casa listen` and `casa devices`."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from itertools import takewhile
+
+from casa.audio.blocks import HOP_TIMES
+from casa.audio.devices import input_devices
+from casa.audio.live import Chunk, Loss, Microphone, live_arrivals, pipe_chunks
+from casa.audio.playback import Player
+from casa.bus import YawFeed
+from casa.conventions import RATE
+from casa.engine.session import Arrival, Session, Sink
+from casa.errors import CasaError
+from casa.knowledge import Neck, Setup
+from casa.launch.assembly.options import Options, open_session
+from casa.launch.assembly.running import Outputs, Runner
+
+
+@dataclass(frozen=True)
+class LiveInput:
+    device: str | None
+    rate: int | None
+    pcm_format: str
+    input_channels: int
+    channels: tuple[int, int] | None
+
+    @contextmanager
+    def open(self, stop: threading.Event) -> Iterator[tuple[str, Iterator[Chunk | Loss]]]:
+        """The input's name and its audio."""
+        if self.device == "-":
+            yield ("stdin", pipe_chunks(self.rate or RATE, self.pcm_format, self.input_channels, self.channels, stop))
+        else:
+            with closing(Microphone(self.device, self.rate, self.channels, stop)) as microphone:
+                yield microphone.name, microphone.chunks()
+
+
+def listen(
+    source: LiveInput,
+    options: Options,
+    outputs: Outputs,
+    record: bool,
+    play: bool,
+    duration: float | None,
+    neck_limit: float,
+) -> None:
+    if record and not options.out:
+        raise CasaError("--record needs --out DIR")
+    runner, on_the_bus = Runner(outputs), outputs.publish or outputs.publish_audio
+    setup, preset = (options.setup(Setup(neck=Neck(limit=neck_limit) if on_the_bus else None)), options.chosen_preset())
+    preset.warm_up(setup)
+    with ExitStack() as resources:
+        feed = resources.enter_context(closing(YawFeed(outputs.host, outputs.bus_port))) if on_the_bus else None
+        name, chunks = resources.enter_context(source.open(runner.stop))
+        arrivals = live_arrivals(chunks)
+        if feed:
+            arrivals = (_with_yaw(arrival, feed) for arrival in arrivals)
+        if duration:
+            arrivals = takewhile(lambda arrival: not arrival.block or arrival.block.start < duration, arrivals)
+
+        def session(sinks: list[Sink]) -> Session:
+            players = [Player(extracted=bool(options.extract))] if play else []
+            return open_session(options, replace(setup, input=name), preset, [*sinks, *players], True, record)
+
+        runner.run(name, arrivals, session)
+
+
+def _with_yaw(arrival: Arrival, feed: YawFeed) -> Arrival:
+    if not (block := arrival.block) or block.stamp is None:
+        return arrival
+    feed.receive(block.stamp)
+    yaw, base = feed.at(block.stamp + HOP_TIMES)
+    records = [*arrival.records, *feed.notices(block.start)]
+    return replace(arrival, block=replace(block, yaw=yaw.round(3), base_yaw=round(base, 3)), records=records)
+
+
+def list_devices() -> None:
+    devices = input_devices()
+    for each in devices:
+        layout = f"{each['max_input_channels']} channel(s), {each['default_samplerate']:.0f} Hz, {each['api']}"
+        print(f"{'*' if each['default'] else ' '} {each['name']}  ({layout})")
+    if not devices:
+        print("no input devices; `casa listen -` reads raw samples from standard input")

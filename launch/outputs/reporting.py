@@ -1,0 +1,55 @@
+"""Plain output for programs and logs: scenes on standard output, troubles on standard error."""
+
+import sys
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from casa.engine.session import Sink, Step
+from casa.errors import tell
+from casa.records import Gap, Notice, Scene
+
+QUIET_SECONDS = 60.0
+"""The same trouble is not told twice within this much audio."""
+T = TypeVar("T")
+
+
+def with_progress(items: Iterable[T], total: int, doing: str, beside_output: bool = False) -> Iterator[T]:
+    """A bar on a terminal, unless output that comes `beside` it goes there too and shows the progress itself."""
+    if not sys.stderr.isatty() or (beside_output and sys.stdout.isatty()):
+        yield from items
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(file=sys.stderr), transient=True, redirect_stdout=False) as bar:
+        yield from bar.track(items, total, description=doing)
+
+
+class JsonLines(Sink):
+    asks_for = (Scene,)
+
+    def write(self, step: Step) -> None:
+        if step.page and (scene := step.page.get(Scene)):
+            sys.stdout.buffer.write(scene.model_dump_json().encode() + b"\n")
+            sys.stdout.buffer.flush()
+
+
+class Troubles(Sink):
+    def __init__(self, input_name: str) -> None:
+        self._input = input_name
+        self._told_at: OrderedDict[str, float] = OrderedDict()
+
+    def write(self, step: Step) -> None:
+        for record in step.records:
+            if isinstance(record, Notice):
+                self._tell(record.time, f"'{record.origin}' failed: " * (record.kind == "fault") + record.message)
+            elif isinstance(record, Gap):
+                self._tell(record.start, f"gap ({record.reason})")
+
+    def _tell(self, time: float, message: str) -> None:
+        while self._told_at and next(iter(self._told_at.values())) < time - QUIET_SECONDS:
+            self._told_at.popitem(last=False)
+        if message not in self._told_at:
+            self._told_at[message] = time
+            tell(f"{self._input}, at {time:.1f} s: {message}")

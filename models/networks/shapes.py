@@ -1,0 +1,36 @@
+"""The sizes of the networks that a recipe may choose. Reading them needs no torch."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from casa.config import Settings
+
+
+class ExtractorShape(Settings):
+    concatenate: Literal["frequency", "features"] = "features"
+    """Where the class embedding joins the audio's: the paper's v1 and v2."""
+    bins_a_token: Literal[1, 2, 4, 8, 16] = 8
+    width: int = Field(48, ge=16, multiple_of=8)
+    embedding: int = Field(32, gt=0)
+    blocks: int = Field(2, gt=0)
+    frequency_units: int = Field(16, gt=0)
+    time_units: int = Field(32, gt=0)
+    attention_heads: Literal[0, 1, 2, 4, 8] = 0
+
+
+class FrameShape(Settings):
+    """A detector on frames. The TCN's number of blocks follows from the recipe's `context`."""
+
+    kind: Literal["tcn", "ldnn", "perceptron"] = "tcn"
+    width: int = Field(64, gt=0, le=4096)
+    """The TCN's maps, or the units of a layer."""
+    depth: int = Field(1, gt=0, le=16)
+    """Hidden dense layers, of a perceptron or an LDNN."""
+    budget: int | None = Field(None, gt=0, le=10**8)
+    """For a perceptron: the most parameters that it may have. It decides the width."""
+    memories: int = Field(2, gt=0, le=16)
+    """The LDNN's LSTM layers."""
+    dense_width: int | None = Field(None, gt=0, le=4096)
+    """Of the LDNN's dense layers, if not `width`."""
+    dropout: float = Field(0.1, ge=0, lt=1)

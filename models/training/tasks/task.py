@@ -1,0 +1,85 @@
+"""What the trainer needs to know about one kind of model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from casa.audio.stft import Stft
+from casa.conventions import Array
+from casa.knowledge_sources.front_end.bands import band_covariance
+from casa.knowledge_sources.front_end.cues import FEATURES, CueExtractor
+from casa.models.data.corpus import Corpus
+from casa.models.data.mixtures import Mixture
+from casa.models.training.recipe import Recipe
+
+Example = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class OneBlock:
+    """A network as it runs live, for export: sample inputs and outputs by name, and their free axes."""
+
+    module: nn.Module
+    inputs: dict[str, Tensor]
+    outputs: list[str]
+    free_axes: dict[str, dict[int, str]]
+    in_8_bits: tuple[str, ...] = ()
+    """How the names of the nodes begin that are quantised."""
+    typical_inputs: Sequence[dict[str, Array]] = ()
+
+
+class Task(ABC):
+    """Owns the network; turns mixtures into examples, and examples into a loss and scores."""
+
+    network: nn.Module
+    features = FEATURES
+
+    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
+        self.recipe = recipe
+
+    @abstractmethod
+    def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:
+        """The arrays of one scene, or None if there is nothing in it to learn."""
+
+    def prepare(self, examples: list[Example]) -> None:  # noqa: B027
+        """Take statistics from the first training examples, into buffers of the network."""
+
+    @abstractmethod
+    def loss(self, examples: list[Example]) -> Tensor: ...
+
+    @abstractmethod
+    def validate(self, examples: list[Example]) -> dict[str, Any]:
+        """Metadata for the model file: `scores`, and whatever is chosen on validation data."""
+
+    @abstractmethod
+    def one_block(self) -> OneBlock: ...
+
+
+def heard(mixture: Mixture) -> tuple[Array, Array, Array, Array]:
+    """Spectra, band covariance, cues and level rise of a scene, from the live front end's own code."""
+    spectra = Stft().process(mixture.ears)
+    covariance = band_covariance(spectra)
+    return spectra, covariance, *CueExtractor().process(covariance, mixture.own_noise)
+
+
+def stacked(examples: list[Example], key: str) -> Tensor:
+    return torch.as_tensor(np.stack([example[key] for example in examples])).float()
+
+
+def joined(examples: list[Example], key: str) -> Tensor:
+    return torch.as_tensor(np.concatenate([example[key] for example in examples])).float()
+
+
+def half(values: Array) -> Array:
+    """Pooled examples are kept in 16 bits; torch converts many times faster than numpy."""
+    return torch.from_numpy(np.ascontiguousarray(values)).half().numpy()
+
+
+def in_batches(examples: list[Example], size: int = 8) -> list[list[Example]]:
+    return [examples[start : start + size] for start in range(0, len(examples), size)]

@@ -1,0 +1,122 @@
+"""The stages after the localizer, on made-up evidence."""
+
+import numpy as np
+import pytest
+
+from casa.conventions import AZIMUTHS, mirror, separation, wrap
+from casa.engine.scheduler import Scheduler
+from casa.hypotheses import Block, DirectionEvidence, Tracks
+from casa.knowledge import KnowledgeSource, Setup
+from casa.knowledge_sources.control.head_control import lateral_spread
+from casa.knowledge_sources.identification.events import EventFinder
+from casa.knowledge_sources.localization.peaks import find_peaks
+from casa.knowledge_sources.localization.source_count import SourceCounter
+from casa.knowledge_sources.tracking.tracker import Tracker
+from casa.records import Scene, Source
+
+
+def bump(azimuth):
+    mass = np.exp(-0.5 * (separation(AZIMUTHS, azimuth) / 3) ** 2)
+    return mass / mass.sum()
+
+
+def track(world_azimuths, yaws=None, doubt=0.0, indices=None):
+    """The tracks after each block, whose list of sources is heard with that share of its mass at the mirror."""
+    yaws = np.zeros(len(world_azimuths)) if yaws is None else yaws
+
+    class Evidence(KnowledgeSource):
+        gives = (DirectionEvidence,)
+
+        def run(self, board):
+            heard = [each - board.block.head_yaw for each in next(self.options)]
+            mass = sum(((1 - doubt) * bump(each) + doubt * bump(mirror(each)) for each in heard), np.zeros(72))
+            yield DirectionEvidence(mass, np.eye(5)[len(heard)], find_peaks(mass))
+
+    setup = Setup()
+    scheduler = Scheduler(
+        {"evidence": Evidence(setup, iter(world_azimuths)), "count": SourceCounter(setup), "tracker": Tracker(setup)}
+    )
+    blocks = (
+        Block(index, np.zeros(0), np.full(33, yaw))
+        for index, yaw in zip(indices or range(len(yaws)), yaws, strict=True)
+    )
+    return [scheduler.process(block)[Tracks].tracks for block in blocks]
+
+
+@pytest.mark.parametrize("azimuths", [[12.0], [-178.0], [-61, 33, 128], [20, 160]])
+def test_peaks_are_found_between_the_grid_points(azimuths):
+    peaks = find_peaks(sum(map(bump, azimuths)))
+    np.testing.assert_allclose(sorted(peak.azimuth for peak in peaks), azimuths, atol=1)
+
+
+def test_a_peak_split_with_its_mirror_is_one_doubtful_source():
+    (peak,) = find_peaks(0.7 * bump(140) + 0.3 * bump(40))
+    assert (peak.azimuth, peak.mass, peak.mirror_probability) == pytest.approx((140, 1, 0.3), abs=0.02)
+
+
+def test_an_id_lasts_through_a_pause_but_not_for_ever():
+    tracks = track([[30]] * 4 + [[]] * 10 + [[33]] + [[]] * 20 + [[30]])
+    assert [(each.id, each.active) for each in tracks[13] + tracks[14]] == [(1, False), (1, True)]
+    assert tracks[-2] == () and tracks[-1][0].id == 2
+
+
+def test_tracks_stay_through_a_gap():
+    assert [tracks[0].id for tracks in track([[30]] * 4, indices=[0, 1, 2, 9])] == [1] * 4
+
+
+@pytest.mark.parametrize("speed", [30, -30, 8])
+@pytest.mark.parametrize("start", [0, 100, -170])
+def test_a_moving_source_keeps_its_id_all_the_way_round(start, speed):
+    path = wrap(start + speed * np.arange(40) / 2)
+    tracks = track([[each] for each in path])
+    assert {each.id for block in tracks for each in block} == {1}
+    assert max(separation(block[0].world_azimuth, true) for block, true in zip(tracks, path, strict=True)) < 10
+
+
+def test_ids_survive_a_crossing_in_which_the_sources_merge():
+    tracks = track([[each, -each] if abs(each) > 6 else [0] for each in np.arange(-40, 41, 4)])
+    assert {each.id: round(each.world_azimuth, -1) for each in tracks[0]} == {
+        each.id: -round(each.world_azimuth, -1) for each in tracks[-1]
+    }
+
+
+@pytest.mark.parametrize("azimuth", [30, 150, -160])
+def test_a_turn_alone_resolves_front_and_back_for_good(azimuth):
+    tracks = track([[azimuth]] * 40, np.r_[0, 0, -20, np.full(37, -40)], doubt=0.5)
+    assert tracks[1][0].mirror_probability == pytest.approx(0.5)
+    assert separation(tracks[-1][0].world_azimuth, azimuth) < 3 and tracks[-1][0].mirror_probability < 0.1
+
+
+def test_mld_puts_the_nose_between_two_sources():
+    noses = np.arange(-90.0, 91, 5)
+    assert noses[lateral_spread(np.array([10.0, 70]), np.array([0.5, 0.5]), noses).argmax()] == 40
+
+
+def events(labels):
+    """From one source's label in each block: a letter, ? for none, or a space for a pause."""
+    finder, found = EventFinder(Setup()), []
+    for block, letter in enumerate(labels):
+        place = {"azimuth": 0, "world_azimuth": 179 if block % 2 else -179, "mirror_probability": 0, "level_db": None}
+        label = letter if letter.isalpha() else None
+        source = Source(id=1, active=letter != " ", confidence=0.6, label=label, scores={letter: 0.9}, **place)
+        times = {"block": block, "start": block / 2, "end": block / 2 + 0.5, "stamp": None, "head_yaw": 0}
+        found += finder.hear(
+            Scene(input="", count=source.active, sources=[source], classes={}, detected=[], missing=[], **times)
+        )
+    found += finder.finish()
+    assert all(separation(event.world_azimuth, 180) <= 1 for event in found)
+    return [(event.label, event.onset, event.offset) for event in found]
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ("?aab aa?a", [("a", 0, 4.5)]),
+        ("aa   aa", [("a", 0, 1), ("a", 2.5, 3.5)]),
+        ("aaaabbbb", [("a", 0, 2), ("b", 2, 4)]),
+        ("????a???", [(None, 0, 4)]),
+        (" ?    a ", [("a", 3, 3.5)]),
+    ],
+)
+def test_events_do_not_flicker(labels, expected):
+    assert events(labels) == expected

@@ -1,0 +1,136 @@
+import json
+import shutil
+from collections import Counter
+
+import numpy as np
+import pytest
+from conftest import casa, refusal
+
+from casa.models.evaluation import scoring
+from casa.models.evaluation.measures import MEASURES, OVER_SCENES
+from casa.models.evaluation.metrics import average_precision, balanced_threshold
+from casa.models.evaluation.scenes import Trial
+from casa.models.evaluation.separation import interaural, sdr, si_sdr
+from casa.models.evaluation.study import BUILT_IN, load_study
+from casa.models.evaluation.summary import estimate
+from casa.models.training.recipe import recipe_from
+from casa.records import Scene, Source, TrueSource
+
+
+def block(true, said):
+    """From (label, azimuth) of the true sources, and (id, label, azimuth) of those heard."""
+    truth = [TrueSource(name="", label=label, azimuth=at, world_azimuth=at, activity_db=0) for label, at in true]
+    sources = [Source.model_construct(id=each, label=label, azimuth=at, active=True) for each, label, at in said]
+    return truth, Scene.model_construct(sources=sources)
+
+
+def measured(tally, *names):
+    return [(MEASURES.get(name) or OVER_SCENES[name][0])(tally) for name in names]
+
+
+def test_direction_measures_by_hand():
+    true = [("dog", 175), ("baby", 30)]
+    tally = scoring.score_directions([block(true, [(1, None, -179), (2, None, 150)]), block(true, [(3, None, -80)])])
+    assert measured(tally, "count_bias", "azimuth_error", "f10", "ghosts") == pytest.approx(
+        [-0.5, (6 + 120 + 105) / 3, 2 / 7, 0.5]
+    )
+
+
+def test_id_switches_are_per_source_and_minute():
+    heard = [block([("dog", 0)], [(each, None, 2)]) for each in [1] * 20 + [2] * 20 + [1] * 20]
+    assert measured(scoring.score_identities(heard), "id_switches") == [4]
+
+
+def test_stream_measures_by_hand():
+    true = [("dog", 0), ("baby", 60)]
+    answers = [("dog", "baby"), ("dog", "dog"), (None, "dog"), ("fire", None)]
+    heard = [block(true, [(1, first, 0), (2, second, 60)]) for first, second in answers]
+    tally = scoring.score_streams(
+        heard, ["dog", "baby", "fire"], lambda source, name: source.label == name, all_sound=True
+    )
+    names = ("sensitivity", "specificity_pp", "specificity_npp", "bapr", "nep", "placement_error", "time_bac")
+    assert measured(tally, *names) == pytest.approx([1 / 2, 1 / 2, 7 / 8, 1 / 3, 2 / 3, 30, 3 / 4])
+    assert measured(scoring.score_localized(heard, ["dog", "baby"]), "localized_f20") == pytest.approx(
+        [(1 / 2 + 2 / 5) / 2]
+    )
+
+
+def test_ranking_measures_by_hand():
+    scores, truth = np.array([0.9, 0.8, 0.7, 0.6, 0.1]), np.array([1, 0, 1, 0, 0])
+    assert average_precision(scores, truth) == pytest.approx((1 + 2 / 3) / 2)
+    assert balanced_threshold(scores, truth) == 0.7
+
+
+def test_separation_measures():
+    signal, noise = np.random.default_rng(0).standard_normal((2, 2, 32_000))
+    assert sdr(signal / 2, signal) == pytest.approx(6.02, abs=0.01)
+    assert si_sdr(3 * (signal + noise / 10), signal) == pytest.approx(20, abs=0.1)
+    assert interaural(np.stack([np.roll(signal[0], 4), 2 * signal[0]])) == pytest.approx((250, -6.02), abs=0.01)
+
+
+def test_a_study_on_real_data_shows_that_turning_helps(shared, tmp_path):
+    conditions = "[{name = 'still'}, {name = 'mld', strategy = 'mld', oracle = 'count'}]"
+    (tmp_path / "study.toml").write_text(f"scenes = 'live'\nmeasures = ['azimuth_error']\nconditions = {conditions}")
+    data = ("--sounds", shared / "data" / "sounds", "--spatial", shared / "data" / "spatial")
+    still, turning = json.loads(casa("evaluate", tmp_path / "study.toml", *data, "--json", cwd=tmp_path).stdout)
+    assert turning["azimuth_error"] < still["azimuth_error"] / 2
+
+
+def test_intervals_match_the_binomial():
+    played = [(Trial(None, {"scene": "a"}), Counter(blocks=1, count_right=index < 120)) for index in range(400)]
+    figures, reach = estimate(["count_right", "bapr"], played), 1.96 * (0.3 * 0.7 / 400) ** 0.5
+    assert figures["count_right"] == pytest.approx((0.3, 0.3 - reach, 0.3 + reach), abs=0.008)
+    assert figures["bapr"] is None
+
+
+@pytest.mark.parametrize("name", [path.stem for path in sorted(BUILT_IN.glob("*.toml"))])
+def test_a_built_in_study_names_recipes_that_exist(name):
+    study, path = load_study(name)
+    assert all(recipe_from(each.recipe, path).steps for each in study.conditions if each.recipe)
+
+
+STUDY = """scenes = "static"
+seconds = 5
+repeats = 3
+by = ["scene"]
+measures = ["bac", "true_count", "count_bias"]
+layouts = { "<script>$x" = { azimuths = [40, -40], snr_db = 10 } }
+
+[[conditions]]
+name = "trained"
+recipe = { extends = "lasso", steps = 300, batch = 6, fresh = 0.1, validation_scenes = 30, classes = [] }
+
+[[conditions]]
+name = "one too many"
+oracle = "directions"
+count_error = 1
+"""
+
+
+def test_a_study_trains_reports_and_is_not_done_twice(sounds, tmp_path):
+    (tmp_path / "mine.toml").write_text(STUDY)
+    command, out = ("evaluate", "mine.toml", "--sounds", sounds, "--json"), tmp_path / "mine-valid"
+    first = casa(*command, cwd=tmp_path).stdout
+    trained, _, oracle, _ = json.loads(first)
+    assert trained["bac"] > 0.7 and oracle["count_bias"] >= 1
+    page = (out / "report.html").read_text()
+    assert page.count("data:image/svg") == 6 and "<script" not in page and "http" not in page
+
+    def finished():
+        return {path: path.stat().st_mtime_ns for path in [*out.glob(".finished/*/*"), *out.glob("models/*/*")]}
+
+    before = finished()
+    assert casa(*command, "--workers", 1, cwd=tmp_path).stdout == first and finished() == before
+    casa(*command, "--repeats", 4, cwd=tmp_path)
+    assert before.items() < finished().items() and len(finished()) == len(before) + 2
+
+
+def test_a_bad_clip_fails_its_trials_alone(sounds, tmp_path):
+    shutil.copytree(sounds, tmp_path / "sounds")
+    (tmp_path / "sounds" / "knock2.wav").write_text("not audio")
+    study = "extends = 'grid'\nscenes = 'static'\nby = []\nlayouts.one.azimuths = [30]"
+    (tmp_path / "mine.toml").write_text(study)
+    done = casa("evaluate", "mine.toml", "--sounds", "sounds", "--json", ok=False, cwd=tmp_path)
+    assert "knock2.wav: not a sound file" in done.stderr and "1 of 3 trials failed" in done.stderr
+    assert json.loads(done.stdout)[0]["trials"] == 2
+    assert "never overwritten" in refusal("evaluate", "mine.toml", "--sounds", sounds, "--out", "sounds", cwd=tmp_path)

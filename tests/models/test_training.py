@@ -1,0 +1,108 @@
+"""Tiny runs of every recipe, on a corpus that the test makes."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from conftest import CLASSES, casa
+
+from casa.errors import CasaError
+from casa.launch.api import Listener
+from casa.launch.assembly.preset import load_preset
+from casa.models.data.corpus import Data
+from casa.models.networks.extractor import ExtractorNetwork
+from casa.models.networks.shapes import ExtractorShape
+from casa.models.training.loop import examples, make_task, train
+from casa.models.training.recipe import load_recipe
+
+
+def tiny(name, steps):
+    recipe = load_recipe(name)
+    small = {
+        "steps": steps,
+        "batch": 3,
+        "fresh": 1,
+        "pool": 6,
+        "validation_scenes": 6,
+        "classes": [],
+        "teacher_weight": 0,
+    }
+    return recipe.model_copy(update=small | {"mixtures": recipe.mixtures.model_copy(update={"blocks": 3})})
+
+
+RECIPES = ["localizer", "masks", "detector_plain", "extractor", "band_localizer", "feature_count", "lasso"]
+RECIPES += ["stream_lasso", "tcn", "ldnn", "perceptron"]
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_recipe_gives_a_model_a_card_and_a_preset_that_runs_it(sounds, two_sounds, tmp_path, name):
+    """The export itself fails unless torch and ONNX agree."""
+    reports = []
+    model = train(tiny(name, 3), Data(sounds), tmp_path, reports.append)
+    assert [each.step for each in reports] == [1, 2, 3] and np.isfinite([each.loss for each in reports]).all()
+    assert str(model) in [line.get("model") for line in load_preset(tmp_path / "preset.toml").lines.values()]
+    scenes = Listener(preset=tmp_path / "preset.toml", extract=["dog"] * (name == "extractor")).push(two_sounds)
+    detects = "detector" in model.stem or "lasso" in model.stem
+    assert len(scenes) == 12 and (list(scenes[0].classes) == CLASSES) == detects
+    card = model.with_suffix(".md").read_text()
+    assert "| knock |" in card and ("non-commercial use only" in card) == load_recipe(name).non_commercial
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_step_keeps_every_tensor_on_the_training_device(sounds, name):
+    """Like a GPU, torch's `meta` device refuses to mix its tensors with the CPU's."""
+    recipe, corpus = tiny(name, 1), Data(sounds).corpus("train")
+    with torch.device("meta"):
+        task = make_task(recipe, corpus, None)
+    some = list(itertools.islice(examples(task, corpus, recipe.mixtures, [0]), recipe.batch))
+    with torch.device("meta"):
+        task.prepare(some)
+        assert task.loss(some).is_meta
+
+
+def test_training_is_seeded_learns_and_goes_on_from_its_checkpoint(sounds, tmp_path):
+    first, again, resumed = [], [], []
+    train(tiny("localizer", 4), Data(sounds), tmp_path / "first", first.append)
+    train(tiny("localizer", 4), Data(sounds), tmp_path / "again", again.append)
+    train(tiny("localizer", 90), Data(sounds), tmp_path / "first", resumed.append)
+    assert first == again and resumed[0].step == 5
+    assert resumed[-1].scores["cross_entropy"] < 0.9 * first[-1].scores["cross_entropy"]
+
+
+def test_the_command(sounds, tmp_path):
+    (tmp_path / "recipe.toml").write_text(
+        "task = 'masks'\nsteps = 9\npool = 4\nvalidation_scenes = 4\n[mixtures]\nblocks = 2"
+    )
+    done = casa("train", tmp_path / "recipe.toml", "--sounds", sounds, "--out", tmp_path / "run", "--steps", 2)
+    assert "step 2: {'sdri_db'" in done.stdout and (tmp_path / "run" / "masks.onnx").exists()
+
+
+def test_a_corpus_keeps_to_its_split_and_licence(sounds, tmp_path):
+    assert {entry.path.stem[-1] for entry in Data(sounds).corpus("train", non_commercial=False).entries} == {"0"}
+    (tmp_path / "manifest.csv").write_text(
+        f"path,class,split,group\n{sounds}/alarm0.wav,a,train,g\n{sounds}/alarm1.wav,a,test,g"
+    )
+    with pytest.raises(CasaError, match="line 3: the group 'g' is in two splits"):
+        Data(tmp_path).corpus("train")
+
+
+@pytest.mark.parametrize("concatenate", ["frequency", "features"])
+@pytest.mark.parametrize("attention_heads", [0, 4])
+def test_the_extractor_is_causal_and_streams(concatenate, attention_heads):
+    torch.manual_seed(0)
+    network = ExtractorNetwork(3, ExtractorShape(concatenate=concatenate, attention_heads=attention_heads))
+    torch.nn.init.normal_(network.decode.weight, std=0.3)
+    spectra, hints, scores, label = (
+        torch.randn(1, 4, 96, 257),
+        torch.rand(1, 4, 96, 64),
+        torch.rand(1, 3, 3),
+        torch.tensor([1]),
+    )
+    state, parts = network.initial_state(1), []
+    whole, other = (network(spectra, hints, scores, each, state)[0] for each in (label, label + 1))
+    for block in zip(spectra.split(32, 2), hints.split(32, 2), scores.split(1, 1), strict=True):
+        gains, state = network(*block, label, state)
+        parts.append(gains)
+    torch.testing.assert_close(torch.cat(parts, dim=2), whole, atol=1e-4, rtol=0)
+    assert (whole - other).abs().max() > 1e-3
