@@ -13,7 +13,8 @@ from casa.conventions import RATE, Array
 from casa.engine.session import Step
 from casa.errors import CasaError
 from casa.knowledge import Setup
-from casa.launch.assembly.options import Options, open_session
+from casa.launch.assembly.opening import open_session
+from casa.launch.assembly.options import Options
 from casa.launch.assembly.recordings import Recording
 from casa.records import Event, Notice, Scene
 from casa.spatial.yaw import YawReadings, read_yaw

@@ -7,7 +7,7 @@ from typing import Any
 import numba
 from numba.core import event
 
-from casa.errors import tell
+from casa.messages import tell
 
 _compile = partial(numba.njit, fastmath=True, nogil=True, error_model="numpy")
 

@@ -10,7 +10,8 @@ from casa.conventions import BLOCK_SECONDS
 from casa.engine.session import Arrival, Session, Sink
 from casa.errors import CasaError
 from casa.knowledge import Setup
-from casa.launch.assembly.options import Options, open_session
+from casa.launch.assembly.opening import open_session
+from casa.launch.assembly.options import Options
 from casa.launch.assembly.preset import Preset
 from casa.records import Gap, Scene
 from casa.spatial.yaw import read_yaw

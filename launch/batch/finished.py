@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 import casa
 from casa import knowledge_sources, launch, models, sim
-from casa.errors import require_unused
+from casa.storage.outputs import require_unused
 
 FOLDER = ".finished"
 

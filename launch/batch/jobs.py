@@ -13,8 +13,9 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from casa.errors import CasaError, describe_failure, needing_extra, tell
+from casa.errors import CasaError, describe_failure, needing_extra
 from casa.launch.batch.finished import Kept
+from casa.messages import tell
 
 CONNECT_SECONDS = 10
 

@@ -10,14 +10,16 @@ from functools import partial
 from pathlib import Path
 
 from casa.engine.session import Sink, Step
-from casa.errors import CasaError, describe_failure, require_unused, tell
+from casa.errors import CasaError, describe_failure
 from casa.knowledge import Setup
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.recordings import Recording
 from casa.launch.batch.finished import Kept, code_fingerprint, fingerprint
 from casa.launch.batch.jobs import Job, Outcome, Workers
 from casa.launch.outputs.reporting import Troubles, with_progress
+from casa.messages import tell
 from casa.records import Scene, parse_record
+from casa.storage.outputs import require_unused
 
 
 def replay_batch(

@@ -7,11 +7,12 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from casa.errors import CasaError, needing_extra, tell
+from casa.errors import CasaError, needing_extra
 from casa.launch.assembly.preset import Preset
 from casa.launch.batch.finished import Kept, code_fingerprint, fingerprint
 from casa.launch.batch.jobs import Job, Outcome, Workers
 from casa.launch.outputs.reporting import with_progress
+from casa.messages import tell
 from casa.models.data.corpus import Corpus, Data
 from casa.models.evaluation.scenes import Trial
 from casa.models.evaluation.scoring import Tally

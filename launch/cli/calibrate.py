@@ -8,7 +8,7 @@ import numpy as np
 from casa.audio.live import live_arrivals
 from casa.conventions import BLOCK_SECONDS, Array, decibels, fold
 from casa.engine.scheduler import Scheduler
-from casa.errors import CasaError, require_absent
+from casa.errors import CasaError
 from casa.hypotheses import DirectionEvidence, Spectra
 from casa.knowledge import Setup
 from casa.knowledge_sources.front_end.channel_check import channel_fault
@@ -17,6 +17,7 @@ from casa.launch.assembly.preset import load_preset
 from casa.launch.assembly.running import Outputs, Runner
 from casa.launch.cli.listen import LiveInput
 from casa.storage.noise_profile import write_profile
+from casa.storage.outputs import require_absent
 
 LOUDER_DB = 6.0
 CLEARLY_TO_A_SIDE = 25.0

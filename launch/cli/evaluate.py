@@ -3,12 +3,13 @@
 import json
 from pathlib import Path
 
-from casa.errors import CasaError, needing_extra, tell
+from casa.errors import CasaError, needing_extra
 from casa.knowledge import Setup
 from casa.launch.assembly.preset import Preset, load_preset
 from casa.launch.batch.finished import Kept
 from casa.launch.batch.jobs import Workers
 from casa.launch.batch.studies import play_trials, train_models
+from casa.messages import tell
 from casa.models.data.corpus import Data
 from casa.models.evaluation.scenes import SceneMaker
 from casa.models.evaluation.study import Condition, load_study

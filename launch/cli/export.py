@@ -6,10 +6,12 @@ from pathlib import Path
 
 from casa.config import check, read_toml
 from casa.conventions import BLOCK_SECONDS, fold, wrap
-from casa.errors import CasaError, require_absent, tell
+from casa.errors import CasaError
 from casa.knowledge import Setup
 from casa.knowledge_sources.identification.events import EventFinder
+from casa.messages import tell
 from casa.records import Event, Scene
+from casa.storage.outputs import require_absent
 from casa.storage.sessions import StoredSession
 
 FORMATS = ("csv", "audacity", "dcase2024", "dcase2025", "rosbag")

@@ -9,12 +9,14 @@ import numpy as np
 
 from casa.conventions import BLOCK, HOP, Array, class_name, decibels
 from casa.engine.session import Arrival, Sink, Step
-from casa.errors import CasaError, require_absent, require_unused, tell
+from casa.errors import CasaError
 from casa.hypotheses import Block, Extracted
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.recordings import Recording
 from casa.launch.assembly.running import Outputs, Runner
+from casa.messages import tell
 from casa.records import Event, Notice, Scene
+from casa.storage.outputs import require_absent, require_unused
 from casa.storage.streams import WavWriter, file_name
 
 NEAR_SILENCE_DB = -20.0

@@ -15,7 +15,8 @@ from casa.conventions import RATE
 from casa.engine.session import Arrival, Session, Sink
 from casa.errors import CasaError
 from casa.knowledge import Neck, Setup
-from casa.launch.assembly.options import Options, open_session
+from casa.launch.assembly.opening import open_session
+from casa.launch.assembly.options import Options
 from casa.launch.assembly.running import Outputs, Runner
 
 

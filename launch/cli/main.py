@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from casa.errors import CasaError, describe_failure, tell
+from casa.errors import CasaError, describe_failure
 from casa.launch.cli.parameters import (
     DATA,
     DEVICE,
@@ -24,6 +24,7 @@ from casa.launch.cli.parameters import (
     WORKERS,
     taking,
 )
+from casa.messages import tell
 
 if TYPE_CHECKING:
     from casa.launch.assembly.options import Options

@@ -3,10 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from casa.errors import CasaError, require_unused, tell
+from casa.errors import CasaError
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.recordings import Recording, find_inputs
 from casa.launch.assembly.running import Outputs, Runner
+from casa.messages import tell
+from casa.storage.outputs import require_unused
 
 
 def replay(paths: list[Path], options: Options, outputs: Outputs, workers: int | None, scheduler: str | None) -> None:

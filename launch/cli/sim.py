@@ -8,7 +8,8 @@ from casa.engine.session import Session, Sink, Step
 from casa.errors import CasaError
 from casa.knowledge import Neck, Setup
 from casa.launch.assembly.controls import Controls
-from casa.launch.assembly.options import Options, open_session
+from casa.launch.assembly.opening import open_session
+from casa.launch.assembly.options import Options
 from casa.launch.assembly.running import Outputs, Runner
 from casa.sim.scene import load_scene
 from casa.sim.simulation import Simulation

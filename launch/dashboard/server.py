@@ -11,7 +11,8 @@ from typing import Any, Protocol
 
 from aiohttp import WSMsgType, web
 
-from casa.errors import CasaError, tell
+from casa.errors import CasaError
+from casa.messages import tell
 
 STATIC = Path(__file__).parent / "static"
 MAX_VIEWERS = 16

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from casa.engine.session import Sink, Step
-from casa.errors import tell
+from casa.messages import tell
 from casa.records import Gap, Notice, Scene
 
 QUIET_SECONDS = 60.0

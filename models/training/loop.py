@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from casa.errors import CasaError, require_absent
+from casa.errors import CasaError
 from casa.models.data.corpus import Corpus, Data
 from casa.models.data.mixtures import MixtureSettings, draw_mixture
 from casa.models.publishing.card import PRESET, write_card, write_preset
@@ -28,6 +28,7 @@ from casa.models.training.tasks.lasso import LassoTask, StreamLassoTask
 from casa.models.training.tasks.localizer import LocalizerTask
 from casa.models.training.tasks.masks import MasksTask
 from casa.models.training.tasks.task import Example, Task
+from casa.storage.outputs import require_absent
 
 CHECKPOINT_SECONDS = 60
 VALIDATION_STEPS = 1_000

@@ -11,7 +11,7 @@ import onnx
 
 from casa.conventions import Array
 from casa.engine.inference import METADATA_KEY
-from casa.errors import CasaError, require_unused
+from casa.errors import CasaError
 from casa.knowledge import Setup
 from casa.knowledge_sources.identification.detectors import MixtureDetector
 from casa.models.data.corpus import Corpus
@@ -22,6 +22,7 @@ from casa.models.publishing.thresholds import fit_logistic
 from casa.models.training.embeddings import Negatives, embed, embedding_name
 from casa.sim.emitter import SPOKEN
 from casa.sim.library import UNKNOWN, Entry
+from casa.storage.outputs import require_unused
 
 CLIPS = range(3, 2_001)
 SCENES, FOLDS = 1_500, 5
