@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from timing import cost
 
-from casa.conventions import BLOCK_SECONDS, separation
+from casa.conventions import BLOCK_SECONDS, angle_between
 
 
 def drift(simulated: Path, replayed: Path) -> str:
@@ -19,7 +19,7 @@ def drift(simulated: Path, replayed: Path) -> str:
     with simulated.open() as first, replayed.open() as second:
         for blocks, (one, other) in enumerate(zip(map(json.loads, first), map(json.loads, second), strict=True), 1):
             clock = max(clock, *(abs(each["end"] - blocks * BLOCK_SECONDS) for each in (one, other)))
-            yaw = max(yaw, separation(one["head_yaw"], other["head_yaw"]))
+            yaw = max(yaw, angle_between(one["head_yaw"], other["head_yaw"]))
     return f"{blocks} blocks; the clock is off by at most {clock} s, and the replay's yaw by {yaw}°"
 
 

@@ -26,7 +26,7 @@ def wrap(azimuth: Angle) -> Angle:
     return 180 - (180 - azimuth) % 360
 
 
-def separation(first: Any, second: Any) -> Any:
+def angle_between(first: Any, second: Any) -> Any:
     """The angle between two directions, 0 to 180; arrays broadcast."""
     return abs(wrap(first - second))
 
@@ -38,7 +38,7 @@ def mirror(azimuth: Angle) -> Angle:
 
 def fold(azimuth: Any) -> Any:
     """The lateral angle, -90 to 90: the rear half mirrored onto the front."""
-    return 90 - separation(azimuth, 90)
+    return 90 - angle_between(azimuth, 90)
 
 
 def class_name(typed: str) -> str:

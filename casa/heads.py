@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from casa.conventions import FFT_SIZE, RATE, SPEED_OF_SOUND, Array, mirror, separation, wrap
+from casa.conventions import FFT_SIZE, RATE, SPEED_OF_SOUND, Array, angle_between, mirror, wrap
 from casa.errors import CasaError
 from casa.spatial.sofa import LEAD, Responses, read_sofa
 
@@ -93,7 +93,7 @@ def _filled(azimuths: Array, impulses: Array, more_azimuths: Array, more: Array)
     """Add the directions that are missing, if the circle has a hole."""
     if _widest_gap(azimuths) <= MAX_GAP:
         return azimuths, impulses
-    new = separation(more_azimuths[:, None], azimuths).min(axis=1) > 1
+    new = angle_between(more_azimuths[:, None], azimuths).min(axis=1) > 1
     return np.r_[azimuths, more_azimuths[new]], np.concatenate([impulses, more[new]])
 
 

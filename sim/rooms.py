@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import scipy.fft
 
-from casa.conventions import HOP, RATE, SPEED_OF_SOUND, Array, separation
+from casa.conventions import HOP, RATE, SPEED_OF_SOUND, Array, angle_between
 from casa.engine.compiled import compiled
 from casa.heads import TAPS, Head, degree_index
 from casa.sim.filters import Convolver
@@ -48,7 +48,7 @@ class Measured:
         self._responses, self._convolver = responses, Convolver()
 
     def render(self, dry: Array, azimuth: Array, yaw: Array) -> Array:
-        nearest = separation((azimuth - yaw)[:, None], self._responses.azimuths).argmin(axis=1)
+        nearest = angle_between((azimuth - yaw)[:, None], self._responses.azimuths).argmin(axis=1)
         used = np.unique(nearest)
         gates = (nearest == used[:, None]).astype(np.float32)[..., None]
         faded = gates[:, :-1] + np.diff(gates, axis=1) * (np.arange(HOP, dtype=np.float32) / HOP)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from casa.config import Settings
-from casa.conventions import BLOCK_SECONDS, Array, mirror, separation, wrap
+from casa.conventions import BLOCK_SECONDS, Array, angle_between, mirror, wrap
 from casa.engine.blackboard import View
 from casa.hypotheses import Tracks
 from casa.knowledge import KnowledgeSource, Setup
@@ -113,6 +113,6 @@ class HeadControl(KnowledgeSource):
         frontness *= 0.4 if len(heard) == 1 else 0.05  # the robot does not turn its back on a lone source
         scores = lateral_spread(azimuths, masses, noses) * (1 + frontness - 0.0003 * np.abs(noses - neck))
         if any(track.active and track.turned < PROBE * 0.7 for track in heard):
-            far_enough = separation(noses, neck) >= min(PROBE, limit)
+            far_enough = angle_between(noses, neck) >= min(PROBE, limit)
             return float(noses[np.where(far_enough, scores, -1).argmax()])
         return float(noses[scores.argmax()]) if scores.max() > WORTH_A_TURN * scores[0] else None

@@ -6,7 +6,7 @@ from casa.conventions import RATE, Array
 from casa.engine.compiled import compiled
 from casa.knowledge_sources.front_end.gammatone import GammatoneBank, hair_cells
 
-BANDS = 16
+MODULATION_BANDS = 16
 CENTRES = 2.0 ** np.arange(1, 9)
 """Of the modulation filters, in Hz."""
 DECIMATION = 4
@@ -52,19 +52,19 @@ class ModulationExtractor:
     """It has a gammatone bank of its own, with half as many bands as the ratemap's."""
 
     def __init__(self) -> None:
-        self._bank, self._skip = GammatoneBank(BANDS), 0
-        self._state = np.zeros((2, len(CENTRES), 2 * BANDS))
-        self._pending = np.zeros((0, 2 * BANDS))
-        self._sums = np.zeros((0, len(CENTRES), 2 * BANDS))
+        self._bank, self._skip = GammatoneBank(MODULATION_BANDS), 0
+        self._state = np.zeros((2, len(CENTRES), 2 * MODULATION_BANDS))
+        self._pending = np.zeros((0, 2 * MODULATION_BANDS))
+        self._sums = np.zeros((0, len(CENTRES), 2 * MODULATION_BANDS))
 
     def process(self, samples: Array) -> Array:
-        """[2, n] samples to [frames, BANDS, filters, 2]."""
+        """[2, n] samples to [frames, MODULATION_BANDS, filters, 2]."""
         kept = hair_cells(self._bank.process(samples)[self._skip :: DECIMATION])
         self._skip = (self._skip - samples.shape[1]) % DECIMATION
-        envelopes = np.concatenate([self._pending, kept.reshape(-1, 2 * BANDS)])
+        envelopes = np.concatenate([self._pending, kept.reshape(-1, 2 * MODULATION_BANDS)])
         self._pending = envelopes[len(envelopes) // HOP * HOP :]
         sums = np.concatenate([self._sums, _hop_sums(envelopes, _COEFFICIENTS, self._state)])
         frames = max(0, len(sums) - HOPS_A_FRAME + 1)
         self._sums = sums[frames:]
         means = np.sum([sums[hop : hop + frames] for hop in range(HOPS_A_FRAME)], axis=0) / (HOP * HOPS_A_FRAME)
-        return means.reshape(frames, len(CENTRES), 2, BANDS).transpose(0, 3, 1, 2).astype(np.float32)
+        return means.reshape(frames, len(CENTRES), 2, MODULATION_BANDS).transpose(0, 3, 1, 2).astype(np.float32)

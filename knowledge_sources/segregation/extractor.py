@@ -9,7 +9,7 @@ from pydantic import Field
 
 from casa.audio.stft import InverseStft
 from casa.config import Settings
-from casa.conventions import FRAMES, Array, mirror, separation
+from casa.conventions import FRAMES, Array, angle_between, mirror
 from casa.engine.blackboard import View
 from casa.engine.inference import Model
 from casa.errors import CasaError
@@ -103,9 +103,9 @@ class Extractor(KnowledgeSource):
         candidates, wanted = [(NEAR, np.zeros((2, FRAMES, BANDS), np.float32))], self.options.azimuth
         sources = {source.id: source for source in scene.sources}
         for each, mask in zip(masks.ids.tolist(), masks.masks, strict=True):
-            candidates.append((separation(sources[each].world_azimuth, wanted), mask))
+            candidates.append((angle_between(sources[each].world_azimuth, wanted), mask))
             if sources[each].mirror_probability > 0.05:
-                candidates.append((5 + separation(mirror(sources[each].azimuth) + scene.head_yaw, wanted), mask))
+                candidates.append((5 + angle_between(mirror(sources[each].azimuth) + scene.head_yaw, wanted), mask))
         return min(candidates, key=lambda candidate: candidate[0])[1]
 
 

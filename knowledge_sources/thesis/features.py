@@ -12,13 +12,15 @@ from casa.knowledge_sources.thesis.moments import l_ratios
 
 FEATURES = "thesis-1"
 """Named in each model's metadata; it changes whenever a value that these models read does."""
-BANDS = 32
-FRAMES, MODULATION_FRAMES = BLOCK // FRAME_HOP, 16
+RATEMAP_BANDS = 32
+RATEMAP_FRAMES, MODULATION_FRAMES = BLOCK // FRAME_HOP, 16
 BLOCK_VECTOR, STREAM_VECTOR, FRAME_VECTOR = 1090, 1188, 160
 COMPRESSION = 0.1
 
-_TO_MODULATION_FRAMES = interpolation(np.linspace(0, 1, MODULATION_FRAMES), np.linspace(0, 1, FRAMES))
-_TO_MODULATION_BANDS = interpolation(centre_frequencies(modulation.BANDS), centre_frequencies(BANDS)).T
+_TO_MODULATION_FRAMES = interpolation(np.linspace(0, 1, MODULATION_FRAMES), np.linspace(0, 1, RATEMAP_FRAMES))
+_TO_MODULATION_BANDS = interpolation(
+    centre_frequencies(modulation.MODULATION_BANDS), centre_frequencies(RATEMAP_BANDS)
+).T
 
 
 def last_frames(frames: Array, count: int, earlier: Array | None = None) -> Array:
@@ -32,9 +34,11 @@ class Window:
 
     def __init__(self, context: float = BLOCK_SECONDS) -> None:
         blocks = round(context / BLOCK_SECONDS)
-        self._ratemap = np.zeros((blocks * FRAMES, BANDS, 2), np.float32)
-        self._spectral = np.zeros((blocks * FRAMES, 14, 2), np.float32)
-        self._ams = np.zeros((blocks * MODULATION_FRAMES, modulation.BANDS, len(modulation.CENTRES), 2), np.float32)
+        self._ratemap = np.zeros((blocks * RATEMAP_FRAMES, RATEMAP_BANDS, 2), np.float32)
+        self._spectral = np.zeros((blocks * RATEMAP_FRAMES, 14, 2), np.float32)
+        self._ams = np.zeros(
+            (blocks * MODULATION_FRAMES, modulation.MODULATION_BANDS, len(modulation.CENTRES), 2), np.float32
+        )
 
     def advance(self, ratemap: Ratemap, ams: Modulation, spectral: SpectralFeatures | None = None) -> None:
         self._ratemap = last_frames(ratemap.power, len(self._ratemap), self._ratemap)
@@ -49,7 +53,7 @@ class Window:
     def stream_vectors(self, masks: Array) -> Array:
         """[streams, STREAM_VECTOR] for the block's masks [streams, spectral frames, spectral bands]."""
         vectors, compressed = np.zeros((len(masks), STREAM_VECTOR), np.float32), self._ratemap**COMPRESSION
-        for vector, mask in zip(vectors, on_ratemap_grid(masks, FRAMES, BANDS).clip(0), strict=True):
+        for vector, mask in zip(vectors, on_ratemap_grid(masks, RATEMAP_FRAMES, RATEMAP_BANDS).clip(0), strict=True):
             steep = mask ** (1 / COMPRESSION)  # so that the mask acts linearly after the compression
             power = (_both_ears(self._ratemap) * steep)[..., None]
             spectral = spectral_features(power, Predecessors().of(power))[..., 0]
@@ -59,8 +63,8 @@ class Window:
         return vectors
 
     def frame_vectors(self) -> Array:
-        """[FRAMES, FRAME_VECTOR]: the compressed ratemap, and the AMS frame that is nearest to each of its frames."""
-        ams = _modulation_columns(self._ams)[np.arange(FRAMES) * MODULATION_FRAMES // FRAMES]
+        """[RATEMAP_FRAMES, FRAME_VECTOR]: the compressed ratemap, and the AMS frame that is nearest to each of its frames."""
+        ams = _modulation_columns(self._ams)[np.arange(RATEMAP_FRAMES) * MODULATION_FRAMES // RATEMAP_FRAMES]
         return np.hstack([_both_ears(self._ratemap**COMPRESSION), ams])
 
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from casa.conventions import separation, wrap
+from casa.conventions import angle_between, wrap
 from casa.engine.blackboard import View
 from casa.hypotheses import DirectionEvidence, SourceCount, Track, Tracks
 from casa.knowledge import KnowledgeSource, Setup
@@ -27,7 +27,7 @@ class PeakStreams(KnowledgeSource):
         free, tracks = {track.id: track.world_azimuth for track in (before.tracks if before else ())}, []
         for peak in peaks:
             azimuth = wrap(peak.azimuth + board.block.head_yaw)
-            near = [(gap, each) for each, at in free.items() if (gap := separation(at, azimuth)) <= SAME_WITHIN]
+            near = [(gap, each) for each, at in free.items() if (gap := angle_between(at, azimuth)) <= SAME_WITHIN]
             own = min(near)[1] if near else next(self._ids)
             free.pop(own, None)
             confidence = min(1.0, peak.mass / peaks[0].mass)

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from casa.config import Settings
-from casa.conventions import BLOCK_SECONDS, fold, mirror, separation, wrap
+from casa.conventions import BLOCK_SECONDS, angle_between, fold, mirror, wrap
 from casa.engine.blackboard import View
 from casa.hypotheses import DirectionEvidence, Peak, SourceCount, Track, Tracks
 from casa.knowledge import KnowledgeSource, Setup
@@ -90,7 +90,7 @@ class _Belief:
         opinion = _logit(_side_probability(peak, self.azimuth - yaw))
         if _in_front(self.rival - yaw) == _in_front(self.azimuth - yaw):
             self.turning_odds = _bounded(self.turning_odds + shown, MAX_ODDS)
-        elif separation(yaw, self.yaw) >= TURNING:
+        elif angle_between(yaw, self.yaw) >= TURNING:
             self.turning_odds = _bounded(0.35 * self.odds + shown + opinion, MAX_ODDS)
             self.spectral_odds = 0.0
         else:
@@ -99,7 +99,7 @@ class _Belief:
             self.azimuth, self.speed = self.rival, -self.speed
             self.spectral_odds, self.turning_odds = -self.spectral_odds, -self.turning_odds
         self._correct(peak, yaw, block - self.heard_at <= 2)
-        self.turned += separation(yaw, self.yaw)
+        self.turned += angle_between(yaw, self.yaw)
         self.evidence += min(peak.mass, 1) ** 2
         self.confidence += (1 - self.confidence) * min(peak.mass, 1)
         self.yaw, self.heard_at = yaw, block
@@ -107,8 +107,8 @@ class _Belief:
     def _correct(self, peak: Peak, yaw: float, moved_just_now: bool) -> None:
         noise = JITTER**2 / min(peak.mass, 1)
         expected = self.azimuth - yaw
-        seen = min(peak.azimuth, mirror(peak.azimuth), key=lambda side: separation(side, expected))
-        if separation(peak.azimuth, expected) < 35 and peak.mirror_probability < 0.35:
+        seen = min(peak.azimuth, mirror(peak.azimuth), key=lambda side: angle_between(side, expected))
+        if angle_between(peak.azimuth, expected) < 35 and peak.mirror_probability < 0.35:
             seen = peak.azimuth  # near an ear, a source may pass from front to back
         surprise = wrap(seen - expected)
         if surprise**2 > 4 * (self.variance + noise):  # it has begun to move, or has stopped

@@ -15,7 +15,7 @@ from casa.storage.outputs import require_unused
 FOLDER = ".finished"
 
 
-class Kept:
+class FinishedJobs:
     """Claims `out`, which must be new, empty, or the folder of an earlier run of this `command`."""
 
     def __init__(self, out: Path, command: str) -> None:

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from casa.errors import CasaError, describe_failure, needing_extra
-from casa.launch.batch.finished import Kept
+from casa.launch.batch.finished import FinishedJobs
 from casa.messages import tell
 
 CONNECT_SECONDS = 10
@@ -52,17 +52,17 @@ class Workers:
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers are used in their place."""
 
-    def run(self, jobs: Sequence[Job], kept: Kept | None = None) -> Iterator[Outcome]:
-        """The outcomes in order. What is `kept` is not done again, and what succeeds is kept at once."""
-        missing = {index: job for index, job in enumerate(jobs) if kept is None or job.key not in kept}
+    def run(self, jobs: Sequence[Job], finished: FinishedJobs | None = None) -> Iterator[Outcome]:
+        """The outcomes in order. What is `finished` is not done again, and what succeeds is kept at once."""
+        missing = {index: job for index, job in enumerate(jobs) if finished is None or job.key not in finished}
         ready: dict[int, Outcome] = {}
         with closing(self._as_completed(missing)) as completed:
             for index, job in enumerate(jobs):
                 while index in missing and index not in ready:
                     done, ready[done] = next(completed)
-                    if kept is not None and not ready[done].error:
-                        kept[jobs[done].key] = ready[done].result
-                yield Outcome(kept[job.key]) if kept is not None and index not in missing else ready.pop(index)
+                    if finished is not None and not ready[done].error:
+                        finished[jobs[done].key] = ready[done].result
+                yield Outcome(finished[job.key]) if finished is not None and index not in missing else ready.pop(index)
 
     def _as_completed(self, jobs: Mapping[int, Job]) -> Generator[tuple[int, Outcome], None, None]:
         count = min(self.count or _cores(), len(jobs))

@@ -14,7 +14,7 @@ from casa.errors import CasaError, describe_failure
 from casa.knowledge import Setup
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.recordings import Recording
-from casa.launch.batch.finished import Kept, code_fingerprint, fingerprint
+from casa.launch.batch.finished import FinishedJobs, code_fingerprint, fingerprint
 from casa.launch.batch.jobs import Job, Outcome, Workers
 from casa.launch.outputs.reporting import Troubles, with_progress
 from casa.messages import tell
@@ -28,7 +28,7 @@ def replay_batch(
     """Returns how many failed. With an output folder, a rerun does only what is missing there."""
     preset = options.chosen_preset()
     preset.build(options.setup(Setup()))  # a mistake in the options is told once, not once for each input
-    kept = Kept(options.folders[0], "replay") if options.folders else None
+    finished = FinishedJobs(options.folders[0], "replay") if options.folders else None
     shared = fingerprint(code_fingerprint(), preset.fingerprint_parts())
     jobs = []
     for path, own in zip(inputs, each_options, strict=True):
@@ -40,29 +40,29 @@ def replay_batch(
             else partial(_replay, path, str(path), own)
         )
         try:
-            if kept is not None:
-                _claim(own.folders, kept, key)
+            if finished is not None:
+                _claim(own.folders, finished, key)
         except CasaError as error:
             work, key = partial(Outcome, error=str(error)), "refused"
         jobs.append(Job(str(path), key, work))
-    failed, outcomes = 0, workers.run(jobs, kept)
+    failed, outcomes = 0, workers.run(jobs, finished)
     for job, outcome in zip(jobs, with_progress(outcomes, len(jobs), "replaying", beside_output=True), strict=True):
         _show(job.name, outcome, as_json)
         failed += bool(outcome.error)
     return failed
 
 
-def _claim(folders: list[Path], kept: Kept, key: str) -> None:
+def _claim(folders: list[Path], finished: FinishedJobs, key: str) -> None:
     """Note which job fills each folder. Only what a job left unfinished may be replaced."""
-    if key in kept and all(folder.is_dir() for folder in folders):
+    if key in finished and all(folder.is_dir() for folder in folders):
         return
     claims = {f"{fingerprint(str(folder.absolute()))}.claim": folder for folder in folders}
     for claim, folder in claims.items():
-        if claim not in kept or kept[claim].decode() in kept:
+        if claim not in finished or finished[claim].decode() in finished:
             require_unused(folder)
     for claim in claims:
-        kept[claim] = key.encode()
-    kept.discard(key)
+        finished[claim] = key.encode()
+    finished.discard(key)
 
 
 class _Collector(Sink):

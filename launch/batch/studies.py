@@ -9,7 +9,7 @@ from typing import Any
 
 from casa.errors import CasaError, needing_extra
 from casa.launch.assembly.preset import Preset
-from casa.launch.batch.finished import Kept, code_fingerprint, fingerprint
+from casa.launch.batch.finished import FinishedJobs, code_fingerprint, fingerprint
 from casa.launch.batch.jobs import Job, Outcome, Workers
 from casa.launch.outputs.reporting import with_progress
 from casa.messages import tell
@@ -26,7 +26,9 @@ _TRAINING = threading.Lock()
 """torch's seed is global, and a Dask worker may have several threads."""
 
 
-def train_models(recipes: dict[str, Recipe], data: Data, out: Path, workers: Workers, kept: Kept) -> dict[str, Path]:
+def train_models(
+    recipes: dict[str, Recipe], data: Data, out: Path, workers: Workers, finished: FinishedJobs
+) -> dict[str, Path]:
     """The preset of each recipe's model, by the name of its condition."""
     if not recipes:
         return {}
@@ -38,15 +40,15 @@ def train_models(recipes: dict[str, Recipe], data: Data, out: Path, workers: Wor
     }
     for key, folder in folders.items():
         if not (folder / PRESET).exists():
-            kept.discard(key)
-    outcomes = with_progress(workers.run(list(jobs.values()), kept), len(jobs), "training")
+            finished.discard(key)
+    outcomes = with_progress(workers.run(list(jobs.values()), finished), len(jobs), "training")
     if failures := [outcome.error for outcome in outcomes if outcome.error]:
         raise CasaError(failures[0])
     return {name: folders[key] / PRESET for name, key in keys.items()}
 
 
 def play_trials(
-    study: Study, trials: list[Trial], presets: list[Preset], corpus: Corpus, workers: Workers, kept: Kept
+    study: Study, trials: list[Trial], presets: list[Preset], corpus: Corpus, workers: Workers, finished: FinishedJobs
 ) -> list[list[Tally | None]]:
     """For each condition, each trial's tally, or None where it failed."""
     jobs, shared = (
@@ -59,7 +61,7 @@ def play_trials(
             Job(trial.tags["scene"], fingerprint(listener, trial), partial(_play, trial, study, condition, preset))
             for trial in trials
         ]
-    outcomes = list(with_progress(workers.run(jobs, kept), len(jobs), "simulating"))
+    outcomes = list(with_progress(workers.run(jobs, finished), len(jobs), "simulating"))
     for error in dict.fromkeys(outcome.error for outcome in outcomes if outcome.error):
         tell(error)
     tallies = [None if outcome.error else _tally(outcome.result) for outcome in outcomes]

@@ -6,7 +6,7 @@ from pathlib import Path
 from casa.errors import CasaError, needing_extra
 from casa.knowledge import Setup
 from casa.launch.assembly.preset import Preset, load_preset
-from casa.launch.batch.finished import Kept
+from casa.launch.batch.finished import FinishedJobs
 from casa.launch.batch.jobs import Workers
 from casa.launch.batch.studies import play_trials, train_models
 from casa.messages import tell
@@ -47,12 +47,12 @@ def evaluate(
     if unknown := [tag for tag in study.by if tag not in trials[0].tags]:
         raise CasaError(f"{name}: by: the scenes have no tag '{unknown[0]}'; valid: {', '.join(trials[0].tags)}")
 
-    kept = Kept(out := out or Path(f"{path.stem}-{split}"), "evaluate")
-    presets |= {each: load_preset(file) for each, file in train_models(recipes, data, out, workers, kept).items()}
+    finished = FinishedJobs(out := out or Path(f"{path.stem}-{split}"), "evaluate")
+    presets |= {each: load_preset(file) for each, file in train_models(recipes, data, out, workers, finished).items()}
     listeners = [presets[condition.name] for condition in study.conditions]
     if study.extracts:
         listeners = [each.changed("extractor", enabled=True) for each in listeners]
-    tallies = play_trials(study, trials, listeners, corpus, workers, kept)
+    tallies = play_trials(study, trials, listeners, corpus, workers, finished)
     # A trial that failed anywhere is left out everywhere, so that the conditions stay comparable.
     whole = [index for index in range(len(trials)) if all(row[index] is not None for row in tallies)]
     if whole:

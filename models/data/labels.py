@@ -4,9 +4,9 @@ import numpy as np
 
 from casa.conventions import BLOCK, Array, decibels
 from casa.knowledge_sources.front_end.gammatone import FRAME_HOP
+from casa.knowledge_sources.thesis.features import RATEMAP_FRAMES
 from casa.models.data.mixtures import Mixture
 
-FRAMES = BLOCK // FRAME_HOP
 EVENT_WITHIN_DB = 25
 SHORTEST_PAUSE = 20
 """Frames. A shorter dip, as between two syllables, does not end an event."""
@@ -23,16 +23,16 @@ def find_events(dry: Array) -> Array:
 
 def block_labels(events: Array, blocks: int) -> Array:
     """[blocks]: 1 where an event covers 75 % of the block or the block holds 75 % of an event, 0 where none is."""
-    starts = np.arange(blocks)[:, None] * FRAMES
-    overlaps = (np.minimum(events[:, 1], starts + FRAMES) - np.maximum(events[:, 0], starts)).clip(0)
-    positive = (overlaps >= COVERED * np.minimum(FRAMES, events[:, 1] - events[:, 0])).any(axis=1)
+    starts = np.arange(blocks)[:, None] * RATEMAP_FRAMES
+    overlaps = (np.minimum(events[:, 1], starts + RATEMAP_FRAMES) - np.maximum(events[:, 0], starts)).clip(0)
+    positive = (overlaps >= COVERED * np.minimum(RATEMAP_FRAMES, events[:, 1] - events[:, 0])).any(axis=1)
     return np.where(positive, 1, np.where(overlaps.any(axis=1), np.nan, 0))
 
 
 def source_labels(mixture: Mixture, by_frame: bool = False) -> Array:
     """[sources, blocks or frames]."""
     blocks = mixture.ears.shape[1] // BLOCK
-    frames = np.arange(blocks * FRAMES)[:, None]
+    frames = np.arange(blocks * RATEMAP_FRAMES)[:, None]
     rows = [
         ((frames >= events[:, 0]) & (frames < events[:, 1])).any(axis=1) if by_frame else block_labels(events, blocks)
         for events in (find_events(sound.samples) for sound in mixture.sounds)

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from casa.audio.stft import Stft
 from casa.config import Settings
-from casa.conventions import BLOCK, FRAMES, HOP, RATE, Array, decibels, separation, wrap
+from casa.conventions import BLOCK, FRAMES, HOP, RATE, Array, angle_between, decibels, wrap
 from casa.errors import CasaError
 from casa.heads import Head, default_head
 from casa.knowledge_sources.front_end.bands import band_covariance
@@ -177,7 +177,7 @@ def _draw_paths(count: int, settings: MixtureSettings, rng: Rng) -> Array:
     half_width = 95 if rng.random() < 0.15 else 180
     while True:
         starts = rng.uniform(-half_width, half_width, count)
-        if (separation(starts[:, None], starts) + 360 * np.eye(count) >= 12).all():
+        if (angle_between(starts[:, None], starts) + 360 * np.eye(count) >= 12).all():
             break
     speeds = rng.uniform(-40, 40, count) * (rng.random(count) < settings.moving)
     time = np.arange(settings.blocks * FRAMES + 1) * HOP / RATE

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from casa.audio.stft import Stft
-from casa.conventions import ACTIVE_WITHIN_DB, MAX_SOURCES, Array, separation
+from casa.conventions import ACTIVE_WITHIN_DB, MAX_SOURCES, Array, angle_between
 from casa.engine.blackboard import View
 from casa.hypotheses import Masks, SourceCount, Spectra, Track, Tracks
 from casa.knowledge import KnowledgeSource, Setup
@@ -51,7 +51,7 @@ class OracleTracks(_Oracle):
     def run(self, board: View) -> Iterator[Tracks]:
         sources, tracks = self.truth.sources, []
         for index, source in enumerate(sources):
-            together = [each for each in sources if separation(each.azimuth, source.azimuth) < 1]
+            together = [each for each in sources if angle_between(each.azimuth, source.azimuth) < 1]
             if together[0] is source:
                 silent = max(each.activity_db for each in together) < -THESIS_ACTIVE_WITHIN_DB
                 azimuth = source.world_azimuth + self._rng.normal(0, self._error)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from casa.conventions import ACTIVE_WITHIN_DB, BLOCK_SECONDS, fold, separation
+from casa.conventions import ACTIVE_WITHIN_DB, BLOCK_SECONDS, angle_between, fold
 from casa.models.evaluation.oracles import THESIS_ACTIVE_WITHIN_DB
 from casa.records import Scene, Source, TrueSource
 
@@ -25,7 +25,9 @@ def _active(sources: list[TrueSource]) -> list[TrueSource]:
 
 def _pairs(true: Sequence[TrueSource], said: Sequence[Source]) -> Iterator[float]:
     """The full-circle errors of the best one-to-one pairing."""
-    errors = separation(np.array([each.azimuth for each in true])[:, None], np.array([each.azimuth for each in said]))
+    errors = angle_between(
+        np.array([each.azimuth for each in true])[:, None], np.array([each.azimuth for each in said])
+    )
     yield from errors[linear_sum_assignment(errors)].tolist()
 
 
@@ -66,7 +68,7 @@ def score_doubt(heard: Heard) -> Tally:
         for said in (source for source in scene.sources if source.active):
             near = [true for true in _active(truth) if _lateral_distance(true, said) <= 10]
             if len(near) == 1 and abs(fold(near[0].azimuth)) <= 60:
-                tally.update(sided=1, reversed=separation(near[0].azimuth, said.azimuth) > 30)
+                tally.update(sided=1, reversed=angle_between(near[0].azimuth, said.azimuth) > 30)
                 tally["doubt"] += said.mirror_probability  # type: ignore[assignment]
     return tally
 
@@ -77,7 +79,7 @@ def score_identities(heard: Heard) -> Tally:
     last_id: dict[int, int] = {}
     for truth, scene in heard:
         near = [
-            (last_id.get(index) != said.id, separation(true.azimuth, said.azimuth), index, said.id)
+            (last_id.get(index) != said.id, angle_between(true.azimuth, said.azimuth), index, said.id)
             for index, true in enumerate(truth)
             for said in scene.sources
             if true.activity_db >= -ACTIVE_WITHIN_DB and said.active and _lateral_distance(true, said) <= NEAR
@@ -131,7 +133,7 @@ def score_streams(heard: Heard, classes: Sequence[str], says: Callable[[Source, 
             counts = {"npp": len(false), "npp_said": sum(false), "absent": 1, "absent_said": any(false)}
             tally.update({(key, name): value for key, value in counts.items()})
         if target.label and target.activity_db >= -ACTIVE_WITHIN_DB:
-            ranked = sorted((separation(each.azimuth, target.azimuth), says(each, target.label)) for each in streams)
+            ranked = sorted((angle_between(each.azimuth, target.azimuth), says(each, target.label)) for each in streams)
             tally.update({(key, target.label): value for key, value in _present(ranked).items()})
     return tally
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from casa.conventions import AZIMUTHS
 from casa.knowledge_sources.thesis.band_localizer import CUES
-from casa.knowledge_sources.thesis.features import BANDS
+from casa.knowledge_sources.thesis.features import RATEMAP_BANDS
 from casa.models.networks.scaling import Standardise
 
 _SIZES = CUES, 128, 128, len(AZIMUTHS)
@@ -17,12 +17,14 @@ INPUT_NOISE = 0.4
 class BandNetworks(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.standardise = Standardise(BANDS, CUES)
-        self.weights = nn.ParameterList(2 * torch.randn(BANDS, *shape) / shape[0] ** 0.5 for shape in pairwise(_SIZES))
-        self.biases = nn.ParameterList(torch.zeros(BANDS, 1, size) for size in _SIZES[1:])
+        self.standardise = Standardise(RATEMAP_BANDS, CUES)
+        self.weights = nn.ParameterList(
+            2 * torch.randn(RATEMAP_BANDS, *shape) / shape[0] ** 0.5 for shape in pairwise(_SIZES)
+        )
+        self.biases = nn.ParameterList(torch.zeros(RATEMAP_BANDS, 1, size) for size in _SIZES[1:])
 
     def logits(self, cues: Tensor) -> Tensor:
-        """[frames, BANDS, CUES] to [BANDS, frames, 72]."""
+        """[frames, RATEMAP_BANDS, CUES] to [RATEMAP_BANDS, frames, 72]."""
         hidden = self.standardise(cues).transpose(0, 1)
         if self.training:
             hidden = hidden + INPUT_NOISE * (torch.rand_like(hidden) - 0.5)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from casa.conventions import BLOCK_SECONDS
 from casa.errors import CasaError
-from casa.knowledge_sources.thesis.features import FRAME_VECTOR, FRAMES
+from casa.knowledge_sources.thesis.features import FRAME_VECTOR, RATEMAP_FRAMES
 from casa.models.networks.shapes import FrameShape
 
 
@@ -50,7 +50,7 @@ class Tcn(nn.Module):
 
     def __init__(self, shape: FrameShape, context: float, classes: int) -> None:
         super().__init__()
-        blocks = math.ceil(math.log2((context / BLOCK_SECONDS * FRAMES - 1) / 4 + 1))
+        blocks = math.ceil(math.log2((context / BLOCK_SECONDS * RATEMAP_FRAMES - 1) / 4 + 1))
         self.dilations = [2 ** (index // 2) for index in range(2 * blocks)]
         self.first, self.last = nn.Linear(FRAME_VECTOR, shape.width), nn.Linear(shape.width, classes)
         self.norms = nn.ModuleList(nn.LayerNorm(shape.width) for _ in range(blocks + 1))
@@ -87,7 +87,7 @@ class Ldnn(nn.Module):
         self.state_shape = (2, shape.memories, self.blocks, shape.width)
 
     def forward(self, frames: Tensor) -> Tensor:
-        (batch, length, _), piece = frames.shape, self.blocks * FRAMES
+        (batch, length, _), piece = frames.shape, self.blocks * RATEMAP_FRAMES
         pieces = nn.functional.pad(frames, (0, 0, 0, -length % piece)).reshape(-1, piece, FRAME_VECTOR)
         return self.layers(self.memory(pieces)[0]).reshape(batch, length + -length % piece, -1)[:, :length]
 

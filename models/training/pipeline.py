@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from casa.conventions import BLOCK, FRAMES, Array, fold, separation
+from casa.conventions import BLOCK, FRAMES, Array, angle_between, fold
 from casa.engine.blackboard import Page
 from casa.engine.scheduler import Scheduler
 from casa.heads import default_head
@@ -81,7 +81,7 @@ def nearest_streams(mixture: Mixture, page: Page, ids: list[int]) -> Array:
     heard = np.array([world[each] for each in ids])[:, None] - page.block.head_yaw
     true = mixture.block_azimuths[:, page.block.index]
     lateral = np.abs(fold(heard) - fold(true))
-    distance = lateral + 0.05 * separation(heard, true)
+    distance = lateral + 0.05 * angle_between(heard, true)
     return (distance == distance.min(axis=0, initial=np.inf)) & (lateral <= 20)
 
 

@@ -11,7 +11,7 @@ import zmq
 from conftest import CASA, ROOT, refusal, wait_for
 
 from casa.bus import Audio, Client, Publisher, YawFeed
-from casa.conventions import separation
+from casa.conventions import angle_between
 from casa.engine.session import Step
 from casa.launch.api import replay
 from casa.records import Notice, Scene
@@ -52,7 +52,7 @@ def test_the_example_robot_closes_the_loop(spawn, port, tmp_path):
     scenes = [Scene.model_validate_json(line) for line in listener.stdout]
     assert scenes[-1].head_yaw < -30
     (source,) = [each for each in scenes[-1].sources if each.active]
-    assert separation(source.world_azimuth, -125) < 10 and source.mirror_probability < 0.1
+    assert angle_between(source.world_azimuth, -125) < 10 and source.mirror_probability < 0.1
     again = list(replay(tmp_path / "run"))
     assert [(each.stamp, each.head_yaw, each.count) for each in again] == [
         (each.stamp, each.head_yaw, each.count) for each in scenes

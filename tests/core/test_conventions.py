@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from casa.conventions import AZIMUTHS, MIRRORED, fold, mirror, separation, wrap
+from casa.conventions import AZIMUTHS, MIRRORED, angle_between, fold, mirror, wrap
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def test_angles_agree_with_trigonometry():
     np.testing.assert_allclose(np.exp(1j * np.radians(wrap(first))), np.exp(1j * np.radians(first)), atol=1e-9)
     np.testing.assert_allclose(fold(first), np.degrees(np.arcsin(np.sin(np.radians(first)))), atol=1e-5)
     np.testing.assert_allclose(
-        separation(first, second), np.degrees(np.arccos(np.cos(np.radians(first - second)))), atol=1e-5
+        angle_between(first, second), np.degrees(np.arccos(np.cos(np.radians(first - second)))), atol=1e-5
     )
 
 

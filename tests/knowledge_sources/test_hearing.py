@@ -5,7 +5,7 @@ import pytest
 from conftest import ALARM, TALKER, pieces, render, simulation
 from scipy.signal import fftconvolve
 
-from casa.conventions import decibels, fold, separation
+from casa.conventions import angle_between, decibels, fold
 from casa.engine.scheduler import Scheduler
 from casa.engine.session import Session
 from casa.heads import bare_pair
@@ -123,7 +123,7 @@ def test_mld_resolves_front_and_back_and_then_rests(azimuths):
     assert len({scene.head_yaw for scene in scenes[:6]}) > 2 and len({scene.head_yaw for scene in scenes[-10:]}) == 1
     assert max(abs(np.diff([scene.head_yaw for scene in scenes]))) <= 20.1
     sure = [source.world_azimuth for source in scenes[-1].sources if source.mirror_probability < 0.2]
-    assert separation(np.array(azimuths)[:, None], np.array(sure)).min(axis=1).max() < 8
+    assert angle_between(np.array(azimuths)[:, None], np.array(sure)).min(axis=1).max() < 8
 
 
 @pytest.mark.parametrize(("attend", "azimuth"), [(None, -50), ("female_speech", 40)])

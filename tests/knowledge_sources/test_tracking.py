@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from casa.conventions import AZIMUTHS, mirror, separation, wrap
+from casa.conventions import AZIMUTHS, angle_between, mirror, wrap
 from casa.engine.scheduler import Scheduler
 from casa.hypotheses import Block, DirectionEvidence, Tracks
 from casa.knowledge import KnowledgeSource, Setup
@@ -16,7 +16,7 @@ from casa.records import Scene, Source
 
 
 def bump(azimuth):
-    mass = np.exp(-0.5 * (separation(AZIMUTHS, azimuth) / 3) ** 2)
+    mass = np.exp(-0.5 * (angle_between(AZIMUTHS, azimuth) / 3) ** 2)
     return mass / mass.sum()
 
 
@@ -70,7 +70,7 @@ def test_a_moving_source_keeps_its_id_all_the_way_round(start, speed):
     path = wrap(start + speed * np.arange(40) / 2)
     tracks = track([[each] for each in path])
     assert {each.id for block in tracks for each in block} == {1}
-    assert max(separation(block[0].world_azimuth, true) for block, true in zip(tracks, path, strict=True)) < 10
+    assert max(angle_between(block[0].world_azimuth, true) for block, true in zip(tracks, path, strict=True)) < 10
 
 
 def test_ids_survive_a_crossing_in_which_the_sources_merge():
@@ -84,7 +84,7 @@ def test_ids_survive_a_crossing_in_which_the_sources_merge():
 def test_a_turn_alone_resolves_front_and_back_for_good(azimuth):
     tracks = track([[azimuth]] * 40, np.r_[0, 0, -20, np.full(37, -40)], doubt=0.5)
     assert tracks[1][0].mirror_probability == pytest.approx(0.5)
-    assert separation(tracks[-1][0].world_azimuth, azimuth) < 3 and tracks[-1][0].mirror_probability < 0.1
+    assert angle_between(tracks[-1][0].world_azimuth, azimuth) < 3 and tracks[-1][0].mirror_probability < 0.1
 
 
 def test_mld_puts_the_nose_between_two_sources():
@@ -104,7 +104,7 @@ def events(labels):
             Scene(input="", count=source.active, sources=[source], classes={}, detected=[], missing=[], **times)
         )
     found += finder.finish()
-    assert all(separation(event.world_azimuth, 180) <= 1 for event in found)
+    assert all(angle_between(event.world_azimuth, 180) <= 1 for event in found)
     return [(event.label, event.onset, event.offset) for event in found]
 
 

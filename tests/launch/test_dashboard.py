@@ -9,7 +9,7 @@ import pytest
 from conftest import CASA, casa, require, wait_for
 from playwright.sync_api import expect, sync_playwright
 
-from casa.conventions import separation
+from casa.conventions import angle_between
 
 HOSTILE = "<script>window.hit=1</script>"
 SCENE = f"[noise]\nlevel_db = -65\n[[sources]]\nsound = 'female_speech'\nname = '{HOSTILE}'\nazimuth = 40\n"
@@ -42,7 +42,7 @@ def page():
 
 def hears(page, *azimuths):
     heard = sorted(page.eval_on_selector_all("#estimates .active", "all => all.map(each => +each.dataset.azimuth)"))
-    return len(heard) == len(azimuths) and all(separation(*pair) < 10 for pair in zip(heard, azimuths, strict=True))
+    return len(heard) == len(azimuths) and all(angle_between(*pair) < 10 for pair in zip(heard, azimuths, strict=True))
 
 
 def test_the_estimate_follows_a_dragged_source(serve, page):

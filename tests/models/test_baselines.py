@@ -10,7 +10,7 @@ import torch
 from conftest import ALARM, TALKER, render, simulation
 from sklearn.linear_model import LogisticRegression
 
-from casa.conventions import AZIMUTHS, separation
+from casa.conventions import AZIMUTHS, angle_between
 from casa.engine.scheduler import Scheduler
 from casa.engine.session import Session
 from casa.errors import CasaError
@@ -30,7 +30,7 @@ from casa.records import Scene
 
 
 def peaks_at(*azimuths):
-    return sum((separation(AZIMUTHS, each) < 1) / len(azimuths) for each in azimuths)
+    return sum((angle_between(AZIMUTHS, each) < 1) / len(azimuths) for each in azimuths)
 
 
 @pytest.mark.parametrize(("true", "turn"), [(30, 20), (150, 20), (-120, -15), (170, -20)])
@@ -62,8 +62,8 @@ def test_the_thesis_preset_turns_to_a_talker_behind():
     world = simulation(10, TALKER | {"azimuth": 140}, robot={"limit": 180})
     session = Session(Scheduler(load_preset("thesis").build(Setup(neck=Neck(limit=180)))), [world])
     last = [session.step(arrival).page[Scene] for arrival in world.arrivals()][-6:]
-    assert np.median([separation(scene.head_yaw, 140) for scene in last]) <= 20
-    assert np.median([separation(scene.sources[0].world_azimuth, 140) for scene in last if scene.sources]) <= 5
+    assert np.median([angle_between(scene.head_yaw, 140) for scene in last]) <= 20
+    assert np.median([angle_between(scene.sources[0].world_azimuth, 140) for scene in last if scene.sources]) <= 5
 
 
 def test_the_thesis_preset_bears_silence_and_refuses_a_bare_pair():

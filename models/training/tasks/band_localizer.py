@@ -15,7 +15,7 @@ from casa.knowledge_sources.front_end.bands import band_covariance
 from casa.knowledge_sources.front_end.gammatone import FRAME_HOP
 from casa.knowledge_sources.segregation.grids import on_ratemap_grid
 from casa.knowledge_sources.thesis.band_localizer import CUES, band_cues
-from casa.knowledge_sources.thesis.features import BANDS, FEATURES, FRAMES, last_frames
+from casa.knowledge_sources.thesis.features import FEATURES, RATEMAP_BANDS, RATEMAP_FRAMES, last_frames
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
 from casa.models.networks.band_localizer import BandNetworks
@@ -40,7 +40,7 @@ class BandLocalizerTask(Task):
         if not mixture.sounds:
             return None
         pages = listen_to(mixture, THESIS_FRONT_END, [BinauralCues])
-        cues = np.concatenate([last_frames(band_cues(page[BinauralCues]), FRAMES) for page in pages])
+        cues = np.concatenate([last_frames(band_cues(page[BinauralCues]), RATEMAP_FRAMES) for page in pages])
         own, rest = (_power(each, len(pages)) for each in (mixture.images[0], mixture.ears - mixture.images[0]))
         dry = (mixture.sounds[0].samples.reshape(-1, FRAME_HOP) ** 2).mean(axis=1)
         frames = rng.choice(np.flatnonzero(dry >= 0.01 * dry.max()), FRAMES_A_SCENE)
@@ -64,11 +64,13 @@ class BandLocalizerTask(Task):
         return {"scores": {name: round(float(value), 4) for name, value in scores.items()}}
 
     def one_block(self) -> OneBlock:
-        inputs = {"cues": torch.rand(FRAMES, BANDS, CUES)}
+        inputs = {"cues": torch.rand(RATEMAP_FRAMES, RATEMAP_BANDS, CUES)}
         return OneBlock(self.network, inputs, ["distribution"], {"cues": {0: "frames"}})
 
 
 def _power(ears: Array, blocks: int) -> Array:
-    """[frames, BANDS], from the spectra: two more gammatone banks would double the cost of a scene."""
+    """[frames, RATEMAP_BANDS], from the spectra: two more gammatone banks would double the cost of a scene."""
     power = band_covariance(Stft().process(ears))[:, :2].sum(axis=1)
-    return on_ratemap_grid(power.reshape(blocks, -1, power.shape[-1]), FRAMES, BANDS).reshape(-1, BANDS)
+    return on_ratemap_grid(power.reshape(blocks, -1, power.shape[-1]), RATEMAP_FRAMES, RATEMAP_BANDS).reshape(
+        -1, RATEMAP_BANDS
+    )

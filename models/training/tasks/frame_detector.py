@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from casa.hypotheses import Modulation, Ratemap
 from casa.knowledge_sources.thesis.detectors import FrameDetector
-from casa.knowledge_sources.thesis.features import FRAME_VECTOR, FRAMES, Window
+from casa.knowledge_sources.thesis.features import FRAME_VECTOR, RATEMAP_FRAMES, Window
 from casa.models.data.corpus import Corpus
 from casa.models.data.labels import class_labels, source_labels
 from casa.models.data.mixtures import Mixture
@@ -35,7 +35,7 @@ class _Detector(nn.Module):
 
     def by_block(self, logits: Tensor) -> Tensor:
         """[batch, frames, classes] to [batch * blocks, classes]."""
-        stretches = logits.reshape(-1, FRAMES // SHORTEST_EVENT, SHORTEST_EVENT, int(logits.shape[-1]))
+        stretches = logits.reshape(-1, RATEMAP_FRAMES // SHORTEST_EVENT, SHORTEST_EVENT, int(logits.shape[-1]))
         return stretches.mean(dim=2).amax(dim=1) if self.by_frame else stretches[:, -1, -1]
 
     def forward(self, frames: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -80,5 +80,8 @@ class FrameDetectorTask(BalancedTask):
         return metadata
 
     def one_block(self) -> OneBlock:
-        inputs = {"frames": torch.rand(1, FRAMES, FRAME_VECTOR), "state": torch.rand(self.detector.body.state_shape)}
+        inputs = {
+            "frames": torch.rand(1, RATEMAP_FRAMES, FRAME_VECTOR),
+            "state": torch.rand(self.detector.body.state_shape),
+        }
         return OneBlock(self.detector, inputs, ["logits", "next_state"], {})

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from casa.conventions import ACTIVE_WITHIN_DB, AZIMUTHS, FRAMES, MAX_SOURCES, MIRRORED, separation
+from casa.conventions import ACTIVE_WITHIN_DB, AZIMUTHS, FRAMES, MAX_SOURCES, MIRRORED, angle_between
 from casa.heads import default_head
 from casa.knowledge_sources.front_end.bands import BANDS
 from casa.knowledge_sources.front_end.cues import CUES
@@ -44,7 +44,7 @@ class LocalizerTask(Task):
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example:
         _, _, cues, rise = heard(mixture)
         active = mixture.activity_db >= -ACTIVE_WITHIN_DB
-        bumps = np.exp(-0.5 * (separation(mixture.block_azimuths[..., None], AZIMUTHS) / TARGET_WIDTH) ** 2)
+        bumps = np.exp(-0.5 * (angle_between(mixture.block_azimuths[..., None], AZIMUTHS) / TARGET_WIDTH) ** 2)
         mass = bumps / bumps.sum(axis=-1, keepdims=True) * active[..., None]
         return {
             "cues": half(cues),
@@ -96,6 +96,6 @@ class LocalizerTask(Task):
 
 def _near(mass: Tensor) -> Tensor:
     """The mass within 10° of each direction or of its mirror."""
-    near = separation(AZIMUTHS[:, None], AZIMUTHS) <= 10
+    near = angle_between(AZIMUTHS[:, None], AZIMUTHS) <= 10
     with torch.autocast("cpu", enabled=False):
         return mass @ torch.as_tensor(near | near[:, MIRRORED]).float()
