@@ -28,5 +28,5 @@ wheel-check:
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(INSTALL) --editable '.[cluster,dev,report,ros,train]'
+	$(INSTALL) --editable '.[cluster,dev,report,ros,tagger,train]'
 	touch $@
