@@ -56,6 +56,8 @@ class Event(Record):
     offset: float
     source: int | None
     world_azimuth: float | None
+    mirror_probability: float | None = None
+    """How likely the sound came from the front-back mirror of `world_azimuth`; None without a direction."""
     score: float
 
 

@@ -30,6 +30,8 @@ class _Stretch:
     labels: Counter[str | None] = field(default_factory=Counter)
     scores: Counter[str | None] = field(default_factory=Counter)
     direction: complex = 0
+    doubt: float = 0.0
+    """The sum of the blocks' mirror probabilities."""
 
     @property
     def label(self) -> str | None:
@@ -41,6 +43,7 @@ class _Stretch:
         self.labels.update(later.labels)
         self.scores.update(later.scores)
         self.direction += later.direction
+        self.doubt += later.doubt
 
 
 class EventFinder(KnowledgeSource):
@@ -65,15 +68,15 @@ class EventFinder(KnowledgeSource):
         """The events that have ended by this scene."""
         for key in [key for key in self._open if scene.start - self._last_heard(key) > self.options.pause]:
             yield from self._close(key)
-        for key, label, score, direction in self._heard(scene):
-            latest = _Stretch(scene.start, scene.end, Counter([label]), Counter({label: score}), direction)
+        for key, label, score, direction, doubt in self._heard(scene):
+            latest = _Stretch(scene.start, scene.end, Counter([label]), Counter({label: score}), direction, doubt)
             yield from self._extend(key, latest)
 
     def finish(self) -> Iterator[Event]:
         for key in list(self._open):
             yield from self._close(key)
 
-    def _heard(self, scene: Scene) -> list[tuple[int | str, str | None, float, complex]]:
+    def _heard(self, scene: Scene) -> list[tuple[int | str, str | None, float, complex, float]]:
         if scene.count:
             return [
                 (
@@ -81,12 +84,13 @@ class EventFinder(KnowledgeSource):
                     each.label,
                     each.scores[each.label] if each.label else each.confidence,
                     cmath.rect(1.01 - 2 * min(each.mirror_probability, 0.5), math.radians(each.world_azimuth)),
+                    each.mirror_probability,
                 )
                 for each in scene.sources
                 if each.active
             ]
         placed = {stretch.label for key, stretch in self._open.items() if isinstance(key, int)}
-        return [(name, name, scene.classes[name], 0) for name in scene.detected if name not in placed]
+        return [(name, name, scene.classes[name], 0, 0.0) for name in scene.detected if name not in placed]
 
     def _last_heard(self, key: int | str) -> float:
         return self._dissent.get(key, self._open[key]).offset
@@ -124,5 +128,6 @@ class EventFinder(KnowledgeSource):
                 offset=stretch.offset,
                 source=source,
                 world_azimuth=azimuth,
+                mirror_probability=round(stretch.doubt / stretch.labels.total(), 3) if source else None,
                 score=round(score, 3),
             )
