@@ -63,7 +63,7 @@ class Window:
         return vectors
 
     def frame_vectors(self) -> Array:
-        """[RATEMAP_FRAMES, FRAME_VECTOR]: the compressed ratemap, and the AMS frame that is nearest to each of its frames."""
+        """[RATEMAP_FRAMES, FRAME_VECTOR]: the compressed ratemap, and the nearest AMS frame to each frame."""
         ams = _modulation_columns(self._ams)[np.arange(RATEMAP_FRAMES) * MODULATION_FRAMES // RATEMAP_FRAMES]
         return np.hstack([_both_ears(self._ratemap**COMPRESSION), ams])
 
