@@ -10,6 +10,7 @@ import numpy as np
 import zmq
 from pydantic import FiniteFloat
 
+from casa.addresses import DEFAULT_HOST, DEFAULT_PORT
 from casa.config import check
 from casa.conventions import HOP, RATE, Array
 from casa.engine.session import Sink, Step
@@ -18,7 +19,6 @@ from casa.hypotheses import Extracted, StreamAudio
 from casa.records import Notice, Record, parse_record
 from casa.spatial.yaw import YawReadings
 
-DEFAULT_HOST, DEFAULT_PORT = "127.0.0.1", 5750
 QUEUE_LIMIT = 1_000
 """Messages kept for each peer. Past that a slow subscriber loses messages, and delays nobody."""
 MAX_INCOMING_BYTES = 4_096
