@@ -8,6 +8,7 @@ from pydantic import Field
 
 from casa.config import Settings, check, read_toml
 from casa.conventions import Array, decibels
+from casa.storage.outputs import whole_file
 
 
 class _Profile(Settings):
@@ -17,12 +18,14 @@ class _Profile(Settings):
 
 def read_profile(path: Path) -> Array:
     """[64 bands] power, in the units of `Spectra.power`."""
-    return (10 ** (np.array(check(_Profile, read_toml(path), path).own_noise_db) / 10)).astype(np.float32)
+    profile = check(_Profile, read_toml(path), path)
+    power = 10 ** (np.array(profile.own_noise_db) / 10)
+    return power.astype(np.float32)
 
 
 def write_profile(path: Path, power: Array) -> None:
+    """Store [64 bands] power as decibels in a new TOML file."""
     levels = ", ".join(f"{level:.1f}" for level in decibels(power))
-    with path.open("x", encoding="utf-8") as file:
-        file.write(
-            f"# The robot's own noise by band, at one microphone gain.\nversion = 1\nown_noise_db = [{levels}]\n"
-        )
+    text = f"# The robot's own noise by band, at one microphone gain.\nversion = 1\nown_noise_db = [{levels}]\n"
+    with whole_file(path) as partial:
+        partial.write_text(text, encoding="utf-8")

@@ -1,16 +1,44 @@
 """Guards for the files and folders that casa writes, so that nothing of the user's is replaced."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from casa.errors import CasaError
 
+PARTIAL_PREFIX = ".casa-partial-"
+
 
 def require_absent(path: Path) -> None:
-    if path.exists():
+    """Refuse a name that is taken, even by a link that leads nowhere."""
+    if os.path.lexists(path):
         raise CasaError(f"{path}: exists already, and is never overwritten; choose another name")
 
 
 def require_unused(folder: Path) -> None:
-    """An empty folder will do."""
+    """Refuse a name that is taken by anything but an empty folder."""
     if not folder.is_dir() or any(folder.iterdir()):
         require_absent(folder)
+
+
+@contextmanager
+def whole_file(path: Path, replace: bool = False) -> Iterator[Path]:
+    """Yield a temporary path to write a file or a folder to. It becomes `path` when the block ends without an error.
+
+    The temporary path has the same name as `path`, in a hidden folder beside it. An existing `path` is refused,
+    before and after the writing, unless `replace` is set.
+    """
+    if not replace:
+        require_absent(path)
+    try:
+        workspace = TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=path.parent)
+    except OSError as error:
+        raise CasaError(f"{path}: cannot be written in {path.parent}: {error.strerror}") from error
+    with workspace as folder:
+        partial = Path(folder, path.name)
+        yield partial
+        if not replace:
+            require_absent(path)
+        partial.replace(path)
