@@ -4,6 +4,7 @@ import sys
 
 
 def tell(message: object) -> None:
-    """One line on standard error."""
+    """Print one line on standard error. A control character, as in a file's name, does not reach the terminal."""
     line = " ".join(str(message).split())
-    print("casa:", "".join(each if each.isprintable() else "?" for each in line), file=sys.stderr, flush=True)
+    printable = "".join(character if character.isprintable() else "?" for character in line)
+    print("casa:", printable, file=sys.stderr, flush=True)

@@ -28,7 +28,10 @@ def _session(content: bytes) -> onnxruntime.InferenceSession:
 
 
 class Model:
-    """One learned stage, on one thread. `kind`, `features` and `inputs` are what the caller will give it."""
+    """An ONNX file, run on one thread.
+
+    It is refused unless its metadata names this `kind` of stage and these `features`, and it takes these `inputs`.
+    """
 
     def __init__(self, path: Path, kind: str, features: str, inputs: Iterable[str]) -> None:
         if not path.is_file():
@@ -51,4 +54,5 @@ class Model:
         return np.zeros([size if isinstance(size, int) else 1 for size in self._shapes[name]], np.float32)
 
     def run(self, **inputs: Array) -> list[Array]:
+        """The outputs, in the file's order."""
         return self._session.run(None, inputs)

@@ -35,18 +35,26 @@ _Request = RootModel[Annotated[_Change | _Add | _Steer, Field(discriminator="do"
 
 
 class Controls:
+    """Carries out the dashboard's requests: move, mute or add a source, or switch the head's strategy."""
+
     def __init__(self, simulation: Simulation) -> None:
         self._simulation = simulation
         self._head_control: HeadControl | None = None
 
     def attach(self, scheduler: Scheduler) -> None:
-        self._head_control = next((each for each in scheduler.sources.values() if isinstance(each, HeadControl)), None)
+        """Find the stage that turns the head, once the session is open. A preset need not have one."""
+        controls = [source for source in scheduler.sources.values() if isinstance(source, HeadControl)]
+        self._head_control = controls[0] if controls else None
 
     def state(self) -> dict[str, Any]:
-        return {"sounds": BUILT_IN_SOUNDS, "strategy": self._head_control and self._head_control.options.strategy}
+        """The sounds that a page can add, and the present strategy."""
+        strategy = self._head_control.options.strategy if self._head_control else None
+        return {"sounds": BUILT_IN_SOUNDS, "strategy": strategy}
 
     def apply(self, message: Any) -> None:
-        request, emitters = check(_Request, message, "request").root, self._simulation.emitters
+        """Check one request from a page, and carry it out."""
+        request = check(_Request, message, "request").root
+        emitters = self._simulation.emitters
         if isinstance(request, _Add):
             # A page may not make the simulator open files.
             if request.sound not in BUILT_IN_SOUNDS:

@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from casa.addresses import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_WEB_PORT
 from casa.engine.session import Arrival, Session, Sink
 from casa.launch.outputs.reporting import JsonLines, Troubles
 
@@ -26,9 +27,9 @@ class Outputs:
     web: bool = False
     publish: bool = False
     publish_audio: bool = False
-    host: str = "127.0.0.1"
-    web_port: int = 8750
-    bus_port: int = 5750
+    host: str = DEFAULT_HOST
+    web_port: int = DEFAULT_WEB_PORT
+    bus_port: int = DEFAULT_PORT
 
 
 class Runner:
@@ -52,10 +53,14 @@ class Runner:
         blocks: int | None = None,
         controls: "Controls | None" = None,
     ) -> None:
-        """With a number of `blocks` there is a progress bar, and without one the live view."""
+        """Open the displays and servers, then the session with them as its sinks, and work through the arrivals.
+
+        With a number of `blocks` there is a progress bar, and without one the live view.
+        """
 
         async def serve() -> None:
-            outputs, sinks = self._outputs, [Troubles(name), *self._displays(name, blocks)]
+            outputs = self._outputs
+            sinks = [Troubles(name), *self._displays(name, blocks)]
             async with AsyncExitStack() as servers:
                 if outputs.publish or outputs.publish_audio:
                     from casa.bus import Publisher
@@ -67,20 +72,26 @@ class Runner:
                     from casa.launch.dashboard.live import LiveFeed
                     from casa.launch.dashboard.server import serving
 
-                    sinks.append(feed := LiveFeed(name, controls))
+                    feed = LiveFeed(name, controls)
+                    sinks.append(feed)
                     await servers.enter_async_context(serving(feed, outputs.host, outputs.web_port))
                 await open_session(sinks).run(arrivals, self.stop)
 
         asyncio.run(serve())
 
     def _displays(self, name: str, blocks: int | None) -> list[Sink]:
-        json, table = self._outputs.json, not self._outputs.json and not self._outputs.quiet
-        bar = blocks is not None and sys.stderr.isatty() and not (json and sys.stdout.isatty())
+        json = self._outputs.json
+        table = not json and not self._outputs.quiet
+        json_shows_progress = json and sys.stdout.isatty()
+        bar = blocks is not None and sys.stderr.isatty() and not json_shows_progress
         displays: list[Sink] = [JsonLines()] if json else []
         if table or bar:
             from casa.launch.outputs import terminal  # rich is slow to import, and a pipeline does not need it
 
-            displays += [terminal.EventTable(name)] if table else []
-            displays += [terminal.ProgressBar(name, blocks)] if bar and blocks else []
-            displays += [terminal.LiveView()] if blocks is None else []
+            if table:
+                displays.append(terminal.EventTable(name))
+            if bar and blocks:
+                displays.append(terminal.ProgressBar(name, blocks))
+            if blocks is None:
+                displays.append(terminal.LiveView())
         return displays

@@ -1,89 +1,160 @@
-"""The options that several commands share, in groups that a command takes whole."""
+"""The options that several commands share, each declared once, and the groups that `--help` shows them in.
 
-import inspect
-from collections.abc import Callable
+A command gets their values as keywords. One that is named like a key of `assembly.keywords.Keywords` or a field of
+`assembly.running.Outputs` reaches the session with no more work.
+"""
+
+import math
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Any
 
-from typer import Argument, Option
+import click
+from cloup import argument, option, option_group
 
-Command = TypeVar("Command", bound=Callable[..., None])
-Group = dict[str, tuple[Any, Any]]
-"""Each parameter's annotated type and default."""
+from casa.addresses import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_WEB_PORT
 
-
-def _option(kind: Any, default: Any, text: str, *flags: str, **bounds: Any) -> tuple[Any, Any]:
-    return Annotated[kind, Option(*flags, help=text, **bounds)], default
-
-
-def _flag(flag: str, text: str) -> tuple[Any, Any]:
-    return _option(bool, False, text, flag)
+PATH = click.Path(path_type=Path, readable=False)
+"""Whoever opens the path checks it, and can say better what is wrong."""
+LAST_PORT = 65_535
+MOST_WORKERS = 61
+"""Windows cannot wait for more processes at once."""
+ENDLESS_SECONDS = 1e9
 
 
-PRESET: Group = {"preset": _option(str | None, None, "A built-in preset (default, where, thesis) or a TOML file.")}
-HEAD: Group = {
-    "head": _option(Path | None, None, "The head's responses, as a SOFA file. [default: KEMAR]"),
-    "mic_spacing": _option(float | None, None, "Metres between two bare microphones, with no head."),
-}
-LISTENER = PRESET | HEAD | {"profile": _option(Path | None, None, "The robot's own noise, from `casa calibrate`.")}
-CHANNELS: Group = {"channels": _option(str | None, None, "The left and right channel, counted from 0, as in 0,1.")}
-TRUST: Group = {"trust_channels": _flag("--trust-channels", "Localize even if the channels look unusable.")}
-RECORDING = (
-    CHANNELS | TRUST | {"yaw": _option(Path | None, None, "The head's direction over time: a CSV file with time,yaw.")}
+class Number(click.FloatRange):
+    """A number within bounds. click's own range lets `nan` through."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
+def flag(*names: str, help: str) -> Any:
+    """An option that takes no value."""
+    return option(*names, is_flag=True, help=help)
+
+
+def listing(name: str, help: str, metavar: str = "NAMES") -> Any:
+    """An option whose values are separated by commas. If it is given again, they add up."""
+    return option(
+        name, multiple=True, metavar=metavar, help=help, callback=lambda _, __, parts: ",".join(parts) or None
+    )
+
+
+PRESET = option("--preset", metavar="NAME", help="Which stages run: default, where, thesis or a TOML file.")
+CHANNELS = option("--channels", metavar="LEFT,RIGHT", help="The ears' channels, counted from 0, as in 0,1.")
+TRUST = flag("--trust-channels", help="Give directions even if the channels do not look like two working ears.")
+PROFILE = option("--profile", type=PATH, metavar="FILE", help="The robot's own noise, from `casa calibrate`.")
+YAW = option("--yaw", type=PATH, metavar="FILE", help="The head's direction over time: a CSV file with time,yaw.")
+HEAD = (
+    option("--head", type=PATH, metavar="FILE", help="The head's responses, as a SOFA file.  [default: KEMAR]"),
+    option("--mic-spacing", metavar="METRES", help="The distance between two bare microphones, with no head."),
 )
-DEVICE = CHANNELS | {
-    "device": (
-        Annotated[str | None, Argument(help="Part of a name from `casa devices`, or - for raw standard input.")],
-        None,
+EARS = "The ears"
+RECORDED_EARS = option_group(EARS, *HEAD, CHANNELS, TRUST, PROFILE, YAW)
+
+DEVICE = argument(
+    "device", required=False, help="Part of a name from `casa devices`, or - for standard input (raw samples or WAV)."
+)
+LIVE_INPUT = option_group(
+    "The input",
+    option(
+        "--rate",
+        type=int,
+        metavar="HZ",
+        help="The sampling rate. Required for raw samples on standard input; a device and a WAV have their own.",
     ),
-    "rate": _option(int | None, None, "The sampling rate. [default: the device's own; 16000 for -]"),
-    "pcm_format": _option(str, "S16_LE", "For -: S16_LE, S24_3LE, S32_LE or FLOAT_LE.", "--format"),
-    "input_channels": _option(int, 2, "For -: how many channels are interleaved.", min=1, max=64),
-}
-LIVE: Group = {
-    "play": _flag("--play", "Sound the ears, or what --extract gives."),
-    "duration": _option(float | None, None, "Stop after this many seconds.", min=0.5, max=1e9),
-    "strategy": _option(str | None, None, "How the head turns: mld, random, still or face."),
-    "attend": _option(str | None, None, "Face the sources of this class."),
-    "extract": _option(str | None, None, "Extract these classes, to play or publish them."),
-}
-SERVER: Group = {
-    "host": _option(str, "127.0.0.1", "The address that bus and dashboard listen on."),
-    "web_port": _option(int, 8750, "The dashboard's port.", min=0, max=65535),
-}
-OUTPUTS = {
-    "out": _option(Path | None, None, "A new folder for the session's log."),
-    "streams": _option(Path | None, None, "A new folder for one WAV file a source."),
-    "save": _option(str | None, None, "Arrays to keep in the session, as in ratemap,masks."),
-    "json": _flag("--json", "Print one scene record a block, and nothing else."),
-    "web": _flag("--web", "Serve the dashboard."),
-    "publish": _flag("--publish", "Send every record over ZeroMQ."),
-    "publish_audio": _flag("--publish-audio", "Publish each source's sound as well."),
-    **SERVER,
-    "bus_port": _option(int, 5750, "Records go out here; yaw comes in on the next port.", min=1, max=65534),
-}
-DATA: Group = {
-    "sounds": _option(Path, inspect.Parameter.empty, "A folder for each class, a manifest.csv, NIGENS or ESC-50."),
-    "spatial": _option(Path | None, None, "A folder of heads and rooms with a manifest.csv."),
-}
-WORKERS: Group = {
-    "workers": _option(int | None, None, "Local processes. [default: one for each core]", min=1, max=61),
-    "scheduler": _option(str | None, None, "The address of a Dask scheduler, to work on its cluster."),
-}
+    option(
+        "--format",
+        "pcm_format",
+        default="S16_LE",
+        metavar="NAME",
+        help="Of raw samples: S16_LE, S24_3LE, S32_LE or FLOAT_LE.",
+    ),
+    option(
+        "--input-channels",
+        type=click.IntRange(1, 64),
+        default=2,
+        metavar="N",
+        help="Of raw samples: how many channels are interleaved.",
+    ),
+)
 
+ANALYSIS = option_group(
+    "The analysis",
+    PRESET,
+    listing("--alert", "Tags that raise an alert as the classes do, as in glass,cough."),
+    listing(
+        "--sensitivity",
+        "From 0 (fewest false alerts) to 1 (fewest misses): overall, for single classes, or both, as in "
+        "0.4,alarm=0.8.  [default: 0.5]",
+        metavar="LEVELS",
+    ),
+    option("--tagger", type=PATH, metavar="FILE", help="Your copy of yamnet.tflite: more tags, and a second opinion."),
+)
 
-def taking(*groups: Group) -> Callable[[Command], Command]:
-    """Show typer the groups' parameters in place of a command's `**given`."""
+DURATION = option("--duration", type=Number(0.5, ENDLESS_SECONDS), metavar="SECONDS", help="Stop after this long.")
+PLAY = flag("--play", help="Play the ears, or what --extract gives, on the loudspeaker.")
+EXTRACT = listing("--extract", "Extract these classes or tags, to play or publish them.")
+TURNING = "Turning the head"
+STRATEGY = option(
+    "--strategy", metavar="NAME", help="mld (keep the sources apart), face (the loudest source), random or still."
+)
+ATTEND = listing("--attend", "Face the sources of these classes or tags, as in speech,alarm.")
 
-    def decorate(command: Command) -> Command:
-        *own, _ = inspect.signature(command).parameters.values()
-        shared = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
-            for group in groups
-            for name, (kind, default) in group.items()
-        ]
-        command.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
-        command.__annotations__ = {each.name: each.annotation for each in own + shared}
-        return command
+HOST = option("--host", default=DEFAULT_HOST, metavar="ADDRESS", help="The address that bus and dashboard listen on.")
+WEB_PORT = option(
+    "--web-port",
+    type=click.IntRange(0, LAST_PORT),
+    default=DEFAULT_WEB_PORT,
+    metavar="PORT",
+    help="The dashboard's port.",
+)
+RESULTS = option_group(
+    "Results",
+    flag("--json", help="Print one scene record a block, and nothing else."),
+    option("--out", type=PATH, metavar="DIR", help="A new folder for the session's log."),
+    listing("--save", "The stages' arrays to keep in that folder, as in ratemap,masks."),
+    option("--streams", type=PATH, metavar="DIR", help="A new folder for one WAV file a source."),
+)
+SERVERS = option_group(
+    "Dashboard and bus",
+    flag("--web", help="Serve the dashboard."),
+    flag("--publish", help="Send every record over ZeroMQ."),
+    flag("--publish-audio", help="Publish each source's sound as well."),
+    HOST,
+    WEB_PORT,
+    option(
+        "--bus-port",
+        type=click.IntRange(1, LAST_PORT - 1),
+        default=DEFAULT_PORT,
+        metavar="PORT",
+        help="Records go out here; yaw comes in on the next port.",
+    ),
+)
 
-    return decorate
+DATA = option_group(
+    "Data",
+    option(
+        "--sounds",
+        type=PATH,
+        required=True,
+        metavar="DIR",
+        help="Clips: a folder for each class, a manifest.csv, NIGENS or ESC-50.",
+    ),
+    option("--spatial", type=PATH, metavar="DIR", help="Heads and rooms, with a manifest.csv."),
+)
+WORKERS = option_group(
+    "Spreading the work",
+    option(
+        "--workers",
+        type=click.IntRange(1, MOST_WORKERS),
+        metavar="N",
+        help="Local processes; by default one for each core.",
+    ),
+    option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, to work on its cluster."),
+)

@@ -1,0 +1,250 @@
+"""The commands, with their arguments and help. The work is done in the modules beside this one.
+
+Each command imports its module only when it runs, so that `--help` is quick. `shared` holds the values of the options
+from `parameters`.
+"""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+import cloup
+from cloup import argument, option, option_group
+
+from casa.errors import DISTRIBUTION
+from casa.launch.cli import parameters as common
+from casa.launch.cli.parameters import PATH, Number, flag, listing
+
+if TYPE_CHECKING:
+    from casa.launch.assembly.options import Options
+    from casa.launch.assembly.running import Outputs
+    from casa.launch.cli.listen import LiveInput
+    from casa.models.data.corpus import Data
+
+LIVE = cloup.Section("Live sessions")
+RECORDINGS = cloup.Section("Recordings and stored sessions")
+LAB = cloup.Section("Training and studies")
+HELP = cloup.Context.settings(
+    help_option_names=["-h", "--help"], show_default=True, max_content_width=120, align_option_groups=True
+)
+
+
+@cloup.group("casa", context_settings=HELP, epilog="`casa COMMAND --help` lists a command's options.")
+@click.version_option(package_name=DISTRIBUTION, message="casa %(version)s")
+def casa() -> None:
+    """What is where, from two ears."""
+
+
+@casa.command(section=LIVE)
+@argument("scene", default="emergency", help="emergency (the default), conversation, street, party or a TOML file.")
+@option_group(
+    "The simulation",
+    flag("--fast", help="Do not keep to real time."),
+    option("--seed", type=click.IntRange(min=0), metavar="N", help="In place of the scene's own."),
+    common.DURATION,
+    common.PLAY,
+    common.EXTRACT,
+)
+@option_group(common.EARS, *common.HEAD, common.PROFILE)
+@common.ANALYSIS
+@option_group(common.TURNING, common.STRATEGY, common.ATTEND)
+@common.RESULTS
+@common.SERVERS
+def sim(scene: str, fast: bool, seed: int | None, duration: float | None, play: bool, **shared: Any) -> None:
+    """Listen with the simulated robot."""
+    from casa.launch.cli.sim import simulate
+
+    simulate(scene, _options(shared), _outputs(shared), duration, seed, fast, play)
+
+
+@casa.command(section=LIVE)
+@common.DEVICE
+@common.LIVE_INPUT
+@option_group(
+    "The session",
+    flag("--record", help="Keep the audio in the folder of --out."),
+    common.DURATION,
+    common.PLAY,
+    common.EXTRACT,
+)
+@option_group(common.EARS, *common.HEAD, common.CHANNELS, common.TRUST, common.PROFILE)
+@common.ANALYSIS
+@option_group(
+    common.TURNING,
+    common.STRATEGY,
+    common.ATTEND,
+    option("--neck-limit", type=Number(0, 180), default=90, metavar="DEGREES", help="How far it turns to each side."),
+)
+@common.RESULTS
+@common.SERVERS
+def listen(record: bool, duration: float | None, play: bool, neck_limit: float, **shared: Any) -> None:
+    """Listen on two microphones."""
+    from casa.launch.cli.listen import listen
+
+    listen(_live_input(shared), _options(shared), _outputs(shared), record, play, duration, neck_limit)
+
+
+@casa.command(section=LIVE)
+def devices() -> None:
+    """List the audio inputs."""
+    from casa.launch.cli.listen import list_devices
+
+    list_devices()
+
+
+@casa.command(section=LIVE)
+@common.DEVICE
+@option_group(
+    "The calibration",
+    option("--out", type=PATH, default="profile.toml", metavar="FILE", help="A new file for the noise profile."),
+    option("--seconds", type=Number(1, 60), default=5, metavar="SECONDS", help="The length of each of the two steps."),
+)
+@common.LIVE_INPUT
+@option_group(common.EARS, *common.HEAD, common.CHANNELS)
+def calibrate(out: Path, seconds: float, **shared: Any) -> None:
+    """Record the robot's own noise, and check the microphones' wiring."""
+    from casa.launch.cli.calibrate import calibrate
+
+    calibrate(_live_input(shared), _options(shared), out, seconds)
+
+
+@casa.command(section=RECORDINGS)
+@argument("inputs", type=PATH, nargs=-1, required=True, help="Recordings, folders of them, or session folders.")
+@common.RECORDED_EARS
+@common.ANALYSIS
+@common.RESULTS
+@common.SERVERS
+@common.WORKERS
+def replay(inputs: tuple[Path, ...], workers: int | None, scheduler: str | None, **shared: Any) -> None:
+    """Analyse recordings."""
+    from casa.launch.cli.replay import replay
+
+    replay(list(inputs), _options(shared), _outputs(shared), workers, scheduler)
+
+
+@casa.command(section=RECORDINGS)
+@argument("file", type=PATH, help="A recording or a session folder.")
+@option_group(
+    "The sound (give one of these)",
+    listing("--label", "Every source of these classes or tags, as in speech or dog,cat."),
+    option("--azimuth", type=Number(-360, 360), metavar="DEGREES", help="The source at this direction in the world."),
+    flag("--all", "everything", help="Every class that is found, one file each."),
+)
+@option_group(
+    "Results",
+    option("--out", type=PATH, required=True, help="A new WAV file; with --all, a new folder."),
+    flag("--remove", help="Write everything but that sound."),
+)
+@common.RECORDED_EARS
+@common.ANALYSIS
+def extract(
+    file: Path, out: Path, label: str | None, azimuth: float | None, everything: bool, remove: bool, **shared: Any
+) -> None:
+    """Pull one sound out of a recording."""
+    from casa.launch.cli.extract import extract_sound
+
+    extract_sound(file, out, label, azimuth, everything, remove, _options(shared))
+
+
+@casa.command(section=RECORDINGS)
+@argument("session", type=PATH, help="A folder that --out has filled.")
+@common.PRESET
+@common.HOST
+@common.WEB_PORT
+def view(session: Path, host: str, web_port: int, **shared: Any) -> None:
+    """Show a stored session in the dashboard."""
+    from casa.launch.cli.view import view
+
+    view(session, _options(shared), host, web_port)
+
+
+@casa.command(section=RECORDINGS)
+@argument("session", type=PATH, help="A folder that --out has filled.")
+@option("--out", type=PATH, required=True, help="A new file; for a bag, a new folder.")
+@option("--format", "kind", default="csv", metavar="NAME", help="csv, audacity, dcase2024, dcase2025 or rosbag.")
+@option("--class-map", type=PATH, metavar="FILE", help="For DCASE: a TOML file of lines like `dog = 3`.")
+def export(session: Path, out: Path, kind: str, class_map: Path | None) -> None:
+    """Write a stored session in another format."""
+    from casa.launch.cli.export import export
+
+    export(session, kind.lower(), out, class_map)
+
+
+@casa.command("add-class", section=LAB)
+@argument("name", help="The new class.")
+@argument("clips", type=PATH, nargs=-1, required=True, help="About ten recordings of it, or folders of them.")
+@option("--out", type=PATH, required=True, metavar="DIR", help="A new folder for the detector, its card and preset.")
+@option("--detector", type=PATH, metavar="FILE", help="The detector to add to.  [default: the shipped one]")
+def add_class(name: str, clips: tuple[Path, ...], out: Path, detector: Path | None) -> None:
+    """Teach the detector one more class."""
+    from casa.launch.cli.train import add_class
+
+    add_class(name, list(clips), out, detector)
+
+
+@casa.command(section=LAB)
+@argument("recipe", help="A TOML file, or a built-in recipe such as detector_plain or tcn.")
+@option_group(
+    "The run",
+    option("--out", type=PATH, required=True, metavar="DIR", help="The model's folder. A killed run goes on from it."),
+    option("--steps", type=click.IntRange(min=1), metavar="N", help="In place of the recipe's own."),
+    option("--teacher", type=PATH, metavar="FILE", help="yamnet.tflite, for a recipe that learns from it."),
+)
+@common.DATA
+def train(recipe: str, out: Path, steps: int | None, teacher: Path | None, **shared: Any) -> None:
+    """Build a model from a recipe."""
+    from casa.launch.cli.train import train
+
+    train(recipe, _data(shared), out, steps, teacher)
+
+
+@casa.command(section=LAB)
+@argument("study", help="A TOML file, or a built-in study such as live, grid or budgets.")
+@option_group(
+    "The study",
+    option("--preset", default="default", metavar="NAME", help="The listener, for conditions that name none."),
+    option("--split", default="valid", metavar="NAME", help="valid while developing, test to report."),
+    option("--repeats", type=click.IntRange(1, 10_000), metavar="N", help="In place of the study's own."),
+    flag("--json", help="Print JSON in place of a table."),
+    option(
+        "--out", type=PATH, metavar="DIR", help="The report's folder; a rerun goes on there.  [default: STUDY-SPLIT]"
+    ),
+)
+@common.DATA
+@common.WORKERS
+def evaluate(
+    study: str, preset: str, split: str, repeats: int | None, json: bool, out: Path | None, **shared: Any
+) -> None:
+    """Run closed-loop simulations and score them against the truth."""
+    from casa.launch.batch.jobs import Workers
+    from casa.launch.cli.evaluate import evaluate
+
+    workers = Workers(shared["workers"], shared["scheduler"])
+    evaluate(study, _data(shared), split.lower(), preset, repeats, json, out, workers)
+
+
+def _options(shared: dict[str, Any]) -> "Options":
+    from casa.launch.assembly.keywords import Keywords, read_options
+
+    return read_options({name: value for name, value in shared.items() if name in Keywords.__annotations__})
+
+
+def _outputs(shared: dict[str, Any]) -> "Outputs":
+    from casa.launch.assembly.running import Outputs
+
+    return Outputs(**{field.name: shared[field.name] for field in fields(Outputs) if field.name in shared})
+
+
+def _live_input(shared: dict[str, Any]) -> "LiveInput":
+    from casa.launch.cli.listen import LiveInput
+
+    channels = _options(shared).channels
+    return LiveInput(shared["device"], shared["rate"], shared["pcm_format"], shared["input_channels"], channels)
+
+
+def _data(shared: dict[str, Any]) -> "Data":
+    from casa.models.data.corpus import Data
+
+    spatial = shared["spatial"].absolute() if shared["spatial"] else None
+    return Data(shared["sounds"].absolute(), spatial)
