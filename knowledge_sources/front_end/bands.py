@@ -12,19 +12,21 @@ from casa.heads import Head
 BANDS = 64
 ILD_LIMIT = 3.0
 """In bels: level differences are clipped to 30 dB."""
+KNEE_HZ = 500
+"""Bands are about equally wide below this frequency, and widen in proportion above it."""
 
 
-def _band_edges() -> Array:
-    """Bands widen with frequency but hold at least one bin. The DC and Nyquist bins are left out."""
-    knee = 500 / RATE * FFT_SIZE
+def band_edges(bands: int) -> Array:
+    """[bands + 1] bins. Bands widen with frequency but hold at least one bin. The DC and Nyquist bins are left out."""
+    knee = KNEE_HZ / RATE * FFT_SIZE
     edges = [1]
-    for remaining in range(BANDS, 0, -1):
+    for remaining in range(bands, 0, -1):
         growth = ((BINS - 1 + knee) / (edges[-1] + knee)) ** (1 / remaining)
         edges.append(max(edges[-1] + 1, round((edges[-1] + knee) * growth - knee)))
     return np.array(edges)
 
 
-EDGES = _band_edges()
+EDGES = band_edges(BANDS)
 CENTRES_HZ = (EDGES[:-1] + EDGES[1:] - 1) / 2 * RATE / FFT_SIZE
 BAND_OF_BIN = np.clip(np.searchsorted(EDGES, np.arange(BINS), side="right") - 1, 0, BANDS - 1)
 
