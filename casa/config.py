@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,7 +11,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from casa.errors import CasaError
 
 MAX_TOML_BYTES = 1_000_000
-MAX_DEPTH = 10
+MAX_NESTING = 32
+"""Tables and arrays within each other. Real files have about five levels."""
+MAX_ANCESTORS = 10
 
 
 class Settings(BaseModel):
@@ -44,20 +47,36 @@ def check(model: type[Checked], values: Any, origin: object) -> Checked:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_TOML_BYTES:
-        raise CasaError(f"{path}: larger than the limit of {MAX_TOML_BYTES} bytes for a TOML file")
+    """The values of a UTF-8 TOML file that is neither empty nor beyond the limits of size and nesting."""
+    too_deep = f"{path}: its tables and arrays are nested more than {MAX_NESTING} deep"
     try:
+        if path.stat().st_size > MAX_TOML_BYTES:
+            raise CasaError(f"{path}: larger than the limit of {MAX_TOML_BYTES} bytes for a TOML file")
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise CasaError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise CasaError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise CasaError(f"{path}: not valid TOML: {error}") from error
+    except RecursionError:
+        raise CasaError(too_deep) from None
     if not values:
         raise CasaError(f"{path}: is empty")
+    if _nests_deeper(values, MAX_NESTING):
+        raise CasaError(too_deep)
     return values
 
 
+def _nests_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    children = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_nests_deeper(child, levels - 1) for child in children)
+
+
 def built_in_names(folder: Path) -> list[str]:
+    """The names by which the TOML files of a built-in folder are chosen."""
     return sorted(path.stem for path in folder.glob("*.toml"))
 
 
@@ -71,19 +90,35 @@ def find_toml(name: str | Path, built_in: Path, kind: str) -> Path:
 
 def find_extended(name: object, child: Path, built_in: Path, kind: str, depth: int) -> Path:
     """The file that `child` extends: one beside it, or else a built-in one."""
-    if depth > MAX_DEPTH:
+    if depth > MAX_ANCESTORS:
         raise CasaError(f"{child}: extends: the files extend each other in a circle")
     beside = child.parent / str(name)
     return find_toml(beside if beside.is_file() else str(name), built_in, kind)
 
 
-def extended(values: dict[str, Any], path: Path, built_in: Path, kind: str, depth: int = 0) -> dict[str, Any]:
-    """The values of the file `path`, laid table by table over those of the file that their `extends` names."""
-    if "extends" not in values:
-        return values
-    parent = find_extended(values["extends"], path, built_in, kind, depth)
-    own = {key: value for key, value in values.items() if key != "extends"}
-    return _merged(extended(read_toml(parent), parent, built_in, kind, depth + 1), own)
+def lineage(values: dict[str, Any], path: Path, built_in: Path, kind: str) -> list[tuple[Path, dict[str, Any]]]:
+    """The file `path` and those that it `extends`, oldest first, each with its own values but for that key.
+
+    A parent is looked for beside its child, and then among the built-in files of its `kind`.
+    """
+    files: list[tuple[Path, dict[str, Any]]] = []
+    for _ in range(MAX_ANCESTORS + 1):
+        own = dict(values)
+        parent = own.pop("extends", None)
+        files.insert(0, (path, own))
+        if parent is None:
+            return files
+        if not isinstance(parent, str):
+            raise CasaError(f"{path}: extends: must be the name of one {kind}, in quotes")
+        beside = path.parent / parent
+        path = find_toml(beside if beside.is_file() else parent, built_in, kind)
+        values = read_toml(path)
+    raise CasaError(f"{path}: extends: the files extend each other in a circle")
+
+
+def extended(values: dict[str, Any], path: Path, built_in: Path, kind: str) -> dict[str, Any]:
+    """The values of the file `path`, laid table by table over those of its `lineage`."""
+    return reduce(_merged, (own for _, own in lineage(values, path, built_in, kind)))
 
 
 def _merged(below: Any, above: Any) -> Any:
