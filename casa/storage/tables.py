@@ -1,82 +1,159 @@
-"""Reading tables as people save them: any common separator, letter case, blank rows or a title on top."""
+"""Reading tables as people save them: any common separator, letter case, blank rows or a title on top.
+
+A table has one separator, which its first row settles.
+"""
 
 import csv
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
 from casa.errors import CasaError
 
-SEPARATORS = ",;\t|"
+SEPARATORS = ("\t", ";", "|", " ", ",")
+"""The comma comes last: beside any other separator, it is a decimal comma."""
 MAX_TITLE_LINES = 50
+MAX_SPAN_SECONDS = 1e9
 _SPAN_NAMES = ("onset", "offset"), ("start", "end")
-_USUAL_UNIT = re.compile(r"\s*[(\[](s|sec|seconds|deg|degrees|°)[)\]]$")
+_HEADING = re.compile(r"(?P<name>.*?)(?:\s*[(\[](?P<unit>[^()\[\]]*)[)\]])?", re.DOTALL)
+_SECONDS = ("", "s", "sec", "seconds")
+_LOOKS_LIKE_TIMES = re.compile(r"(^|[\t;|,])[\s\"-]*\d|\d[.,]\d")
+_FOUR_NUMBERS_WITH_COMMAS = re.compile(r"(\d+,){3}\d")
 
 
-def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row's line number and its cells by lower-case column name. The header holds `required`."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            header_line, separator, names = _header(file, required, path)
-            reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-            for cells in reader:
-                line, cells = header_line + reader.line_num, [cell.strip() for cell in cells]
-                if not any(cells) or cells[0].startswith("# ") or _names(cells) == names:
-                    continue
-                if any(cells[len(names) :]):
-                    raise CasaError(f"{path}, line {line}: more cells than the header has columns")
-                yield line, dict(zip(names, cells + [""] * len(names), strict=False))
-    except UnicodeDecodeError as error:
-        raise CasaError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from error
-    except csv.Error as error:
-        raise CasaError(f"{path}: not a readable table ({error})") from error
+class Row(dict[str, str]):
+    """A row's cells by lower-case column name."""
+
+    units: dict[str, str]
+    """What the header gives in brackets after each name, as in `time (ms)`, or an empty string."""
 
 
-def _names(cells: list[str]) -> list[str]:
-    return [_USUAL_UNIT.sub("", cell.strip("# \t").lower()) for cell in cells]
-
-
-def _header(lines: Iterator[str], required: Sequence[str], path: Path) -> tuple[int, str, list[str]]:
-    for number, line in zip(range(1, MAX_TITLE_LINES), lines, strict=False):
-        for separator in SEPARATORS:
-            names = _names(next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))
-            if all(name in names for name in required):
-                if repeated := [name for name in required if names.count(name) > 1]:
-                    raise CasaError(f"{path}, line {number}: the column '{repeated[0]}' appears twice")
-                return number, separator, names
-    raise CasaError(f"{path}: found no header with the columns {', '.join(required)}")
+def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, Row]]:
+    """Each row below the header that names the `required` columns, with its line number."""
+    with _opened(path) as file:
+        header_line, separator, header = _find_header(file, required, path)
+        names = _names(header)
+        units = dict(map(_name_and_unit, header))
+        for line, cells in _rows(file, separator, header_line):
+            if _names(cells[:1]) == names[:1] and _names(cells) == names:  # logs that were joined repeat the header
+                continue
+            if any(cells[len(names) :]):
+                raise CasaError(f"{path}, line {line}: more cells than the header has columns")
+            row = Row(zip(names, cells + [""] * len(names), strict=False))
+            row.units = units
+            yield line, row
 
 
 def read_spans(path: Path) -> list[tuple[float, float]]:
     """The `onset offset` seconds that begin the lines of a label file. A header may give another order."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise CasaError(f"{path}: not UTF-8 text; save it as UTF-8") from error
-    spans, columns = list[tuple[float, float]](), None
-    for number, line in enumerate(lines, 1):
-        # The comma is tried last: beside any other separator, it is a decimal comma.
-        readings = [
-            _names(next(csv.reader([line.strip(" ")], delimiter=each, skipinitialspace=True), [])) for each in "\t;| ,"
-        ]
-        if named := [list(map(cells.index, pair)) for cells in readings for pair in _SPAN_NAMES if {*pair} <= {*cells}]:
-            columns = named[0]
-        elif line.strip(SEPARATORS + ' "') and not line.startswith(("# ", "\\")):  # Audacity's frequency ranges
-            times = [[as_number(cells[each]) for each in columns or (0, 1) if each < len(cells)] for cells in readings]
-            pairs = [(each[0], each[1]) for each in times if len(each) == 2 and each[0] >= 0 and each[1] >= 0]
-            if not columns and re.match(r"(\d+,){3}\d", line):
+    with _opened(path) as file:
+        # Audacity follows a label with a line of its frequency range.
+        lines = ("\n" if line.startswith("\\") else line.lstrip(" ") for line in file)
+        for number, line in enumerate(lines, 1):
+            for separator in SEPARATORS:
+                cells = _split(line, separator)
+                columns = _span_columns(cells)
+                if columns:
+                    return _spans(_rows(lines, separator, number), columns, path)
+                if _span(cells, (0, 1)) and not _FOUR_NUMBERS_WITH_COMMAS.match(line):
+                    return _spans(_rows(chain([line], lines), separator, number - 1), (0, 1), path)
+            if _FOUR_NUMBERS_WITH_COMMAS.match(line):
                 raise CasaError(f"{path}, line {number}: are these decimal commas? Separate the columns with tabs")
-            if pairs and pairs[0][0] < pairs[0][1] < 1e9:
-                spans.append(pairs[0])
-            elif spans or columns or re.search(r"(^|[\t;|,])[\s\"-]*\d|\d[.,]\d", line):  # anything else is a title
-                raise CasaError(f"{path}, line {number}: needs an onset and a later offset, in seconds")
-    return spans
+            if _LOOKS_LIKE_TIMES.search(line) and not line.startswith("# "):  # anything else is a title
+                raise _no_span(path, number)
+    return []
 
 
 def as_number(cell: str) -> float:
     """With a decimal point or comma; NaN if it is no number."""
     try:
-        return float(cell.replace(",", "."))
+        return float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return math.nan
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield file
+    except OSError as error:
+        raise CasaError(f"{path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise CasaError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+    except csv.Error as error:
+        raise CasaError(f"{path}: not a readable table ({error})") from error
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _rows(lines: Iterable[str], separator: str, lines_before: int) -> Iterator[tuple[int, list[str]]]:
+    """The line number and the cells of each row that is neither blank nor a comment."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if any(cells) and cells[0] != "#" and not cells[0].startswith("# "):
+            yield lines_before + reader.line_num, cells
+
+
+def _name_and_unit(heading: str) -> tuple[str, str]:
+    match = _HEADING.fullmatch(heading.strip("# \t").lower())
+    assert match, "the pattern matches any text"
+    return match["name"], (match["unit"] or "").strip()
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [_name_and_unit(cell)[0] for cell in cells]
+
+
+def _find_header(lines: Iterator[str], required: Sequence[str], path: Path) -> tuple[int, str, list[str]]:
+    """The header's line number, its separator and its cells. `lines` is left just below it."""
+    for number, line in enumerate(islice(lines, MAX_TITLE_LINES), 1):
+        for separator in SEPARATORS:
+            if separator == " ":  # titles, names and units all hold spaces
+                continue
+            cells = _split(line, separator)
+            names = _names(cells)
+            if set(required) <= set(names):
+                for name in required:
+                    if names.count(name) > 1:
+                        raise CasaError(f"{path}, line {number}: the column '{name}' appears twice")
+                return number, separator, cells
+    raise CasaError(f"{path}: found no header with the columns {', '.join(required)}")
+
+
+def _span_columns(cells: list[str]) -> tuple[int, int] | None:
+    """Where the onset and the offset stand, if these cells are a header that names both in seconds."""
+    names = [name if unit in _SECONDS else "" for name, unit in map(_name_and_unit, cells)]
+    for onset, offset in _SPAN_NAMES:
+        if onset in names and offset in names:
+            return names.index(onset), names.index(offset)
+    return None
+
+
+def _span(cells: list[str], columns: tuple[int, int]) -> tuple[float, float] | None:
+    if len(cells) <= max(columns):
+        return None
+    onset, offset = (as_number(cells[column]) for column in columns)
+    return (onset, offset) if 0 <= onset < offset < MAX_SPAN_SECONDS else None
+
+
+def _spans(rows: Iterable[tuple[int, list[str]]], columns: tuple[int, int], path: Path) -> list[tuple[float, float]]:
+    spans = []
+    for line, cells in rows:
+        span = _span(cells, columns)
+        if span:
+            spans.append(span)
+        elif _span_columns(cells) != columns:  # files that were joined repeat the header
+            raise _no_span(path, line)
+    return spans
+
+
+def _no_span(path: Path, line: int) -> CasaError:
+    return CasaError(f"{path}, line {line}: needs an onset and a later offset, in seconds")

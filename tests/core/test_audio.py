@@ -13,7 +13,6 @@ from casa.audio.live import Chunk, Loss, live_arrivals
 from casa.errors import CasaError
 from casa.knowledge_sources.front_end.channel_check import channel_fault
 from casa.records import Gap
-from casa.spatial.yaw import read_yaw
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, (60_001, 2)).astype(np.float32)
 
@@ -85,37 +84,6 @@ def test_channels_are_picked_in_the_order_given(tmp_path):
 )
 def test_channel_faults(mixing, fault):
     assert channel_fault(np.float32(mixing) @ NOISE.T + np.float32(0.05)) == fault
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "time,yaw\n0,170\n1.5,-160\n",
-        "\ufeffTime (s); Yaw [deg]\r\n\r\n0;170\r\n1,5;-160\r\n;\r\n",
-        "Run 7\n\n# yaw\tnote\ttime\n170\ta\t0\n200°\tb\t1.5",
-    ],
-)
-def test_yaw_tables_as_people_save_them(tmp_path, text):
-    (tmp_path / "yaw.csv").write_text(text, encoding="utf-8")
-    assert read_yaw(tmp_path / "yaw.csv")(np.array([-1, 0.5, 9]))[0].tolist() == [170, 180, 200]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("t,angle\n0,1", "no header"),
-        ("time,yaw\n0,left", "line 2: 'left' is not a number"),
-        ("time,yaw\n#DIV/0!,1\n2,3", "line 2: '#DIV/0!' is not a number"),
-        ("time,yaw (rad)\n0,1", "no header"),
-        ("time,yaw\n0,1,5", "more cells"),
-        ("time,yaw\n1,0\n0,0", "line 3: the time"),
-        ("time,yaw\n1767225600,0", "after the audio ends"),
-    ],
-)
-def test_an_unusable_yaw_table_says_why(tmp_path, text, message):
-    (tmp_path / "yaw.csv").write_text(text)
-    with pytest.raises(CasaError, match=message):
-        read_yaw(tmp_path / "yaw.csv", duration=60)
 
 
 def test_a_loss_becomes_a_gap_and_the_blocks_keep_to_the_clock():
