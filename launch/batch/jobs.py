@@ -1,26 +1,29 @@
 """Runs independent jobs on this machine's cores or on a Dask cluster. One that fails or crashes fails alone."""
 
 import asyncio
-import itertools
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from typing import NamedTuple
 
+import loky
+
 from casa.errors import CasaError, describe_failure, needing_extra
-from casa.launch.batch.finished import FinishedJobs
+from casa.launch.batch.finished import Results
 from casa.messages import tell
 
 CONNECT_SECONDS = 10
 
 
 class Outcome(NamedTuple):
+    """What became of a job."""
+
     result: bytes = b""
     error: str | None = None
     """With one, the result is what there was before the failure."""
@@ -28,6 +31,8 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Job:
+    """Work that can be sent to another process. Calling it gives an outcome, whatever the work raises."""
+
     name: str
     key: str
     """A fingerprint of everything that the result depends on."""
@@ -42,30 +47,37 @@ class Job:
             return Outcome(error=f"{self.name}: {type(error).__name__}: {error}")
 
     def crashed(self) -> Outcome:
+        """The outcome of a job that never returned."""
         return Outcome(error=f"{self.name}: the process that worked on it died")
 
 
 @dataclass(frozen=True)
 class Workers:
+    """Where jobs run."""
+
     count: int | None = None
     """Local processes; one for each core without."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers are used in their place."""
 
-    def run(self, jobs: Sequence[Job], finished: FinishedJobs | None = None) -> Iterator[Outcome]:
+    def run(self, jobs: Sequence[Job], finished: Results | None = None) -> Iterator[Outcome]:
         """The outcomes in order. What is `finished` is not done again, and what succeeds is kept at once."""
         missing = {index: job for index, job in enumerate(jobs) if finished is None or job.key not in finished}
         ready: dict[int, Outcome] = {}
         with closing(self._as_completed(missing)) as completed:
             for index, job in enumerate(jobs):
-                while index in missing and index not in ready:
-                    done, ready[done] = next(completed)
-                    if finished is not None and not ready[done].error:
-                        finished[jobs[done].key] = ready[done].result
-                yield Outcome(finished[job.key]) if finished is not None and index not in missing else ready.pop(index)
+                if finished is not None and index not in missing:
+                    yield Outcome(finished[job.key])
+                    continue
+                while index not in ready:
+                    done, outcome = next(completed)
+                    ready[done] = outcome
+                    if finished is not None and not outcome.error:
+                        finished[jobs[done].key] = outcome.result
+                yield ready.pop(index)
 
     def _as_completed(self, jobs: Mapping[int, Job]) -> Generator[tuple[int, Outcome], None, None]:
-        count = min(self.count or _cores(), len(jobs))
+        count = min(self.count or loky.cpu_count(), len(jobs))
         if self.scheduler:
             yield from _on_cluster(jobs, self.scheduler)
         elif count > 1:
@@ -74,44 +86,51 @@ class Workers:
             yield from ((index, job()) for index, job in jobs.items())
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else min(os.cpu_count() or 1, 61)
-
-
-def _follow_the_parent() -> None:
-    """A worker leaves Ctrl-C to its parent, and does not outlive it."""
+def _follow_the_parent(lifeline: Connection) -> None:
+    """A worker leaves Ctrl-C to its parent, and ends when the parent's end of the pipe closes."""
 
     def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+        with suppress(EOFError, OSError):
+            lifeline.recv()
+        os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()
 
 
 def _in_processes(jobs: Mapping[int, Job], count: int) -> Iterator[tuple[int, Outcome]]:
-    """A crash takes the whole pool down, so each job that was under way is tried again in a pool of its own."""
-    waiting = dict(reversed(list(jobs.items())))
-    while waiting:
-        running: dict[Future[Outcome], int] = {}
-        pool = ProcessPoolExecutor(count, initializer=_follow_the_parent)
+    """Each process is an executor of its own with one job at a time, so that a crash touches no other job."""
+    lifeline, parents_end = multiprocessing.Pipe(duplex=False)
+    waiting = iter(jobs)
+    running: dict[Future[Outcome], tuple[int, loky.ProcessPoolExecutor]] = {}
+
+    def new_worker() -> loky.ProcessPoolExecutor:
+        return loky.ProcessPoolExecutor(1, initializer=_follow_the_parent, initargs=(lifeline,))
+
+    def give_work(worker: loky.ProcessPoolExecutor) -> None:
+        index = next(waiting, None)
+        if index is None:
+            worker.shutdown()
+        else:
+            running[worker.submit(jobs[index])] = index, worker
+
+    with lifeline, parents_end:
         try:
-            while waiting or running:
-                for index in list(itertools.islice(reversed(waiting), 2 * count - len(running))):
-                    running[pool.submit(waiting[index])] = index
-                    del waiting[index]
+            for _ in range(count):
+                give_work(new_worker())
+            while running:
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    yield running[future], future.result()
-                    del running[future]
-        except BrokenProcessPool:
-            pass
+                    index, worker = running.pop(future)
+                    try:
+                        outcome = future.result()
+                    except loky.BrokenProcessPool:
+                        outcome = jobs[index].crashed()
+                        worker = new_worker()
+                    give_work(worker)
+                    yield index, outcome
         finally:
-            for process in multiprocessing.active_children() if running else ():
-                process.kill()
-            pool.shutdown(cancel_futures=True)
-        for index in running.values():
-            yield from [(index, jobs[index].crashed())] if len(jobs) == 1 else _in_processes({index: jobs[index]}, 1)
+            for _, worker in running.values():
+                worker.shutdown(kill_workers=True)
 
 
 def _on_cluster(jobs: Mapping[int, Job], address: str) -> Iterator[tuple[int, Outcome]]:

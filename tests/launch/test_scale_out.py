@@ -1,10 +1,12 @@
 """Many inputs, on local processes and on a real Dask scheduler whose two workers are processes on loopback."""
 
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
+import time
 from functools import partial
 
 import distributed
@@ -73,6 +75,16 @@ def test_a_job_that_kills_its_process_fails_alone():
     outcomes = list(Workers(2).run([Job(f"job {index}", "", work) for index, work in enumerate(works)]))
     assert [each.result for each in outcomes] == [b"a", b"", b"", *[b"b"] * 6]
     assert "job 1: the process" in outcomes[1].error and "job 2: ValueError" in outcomes[2].error
+
+
+def test_stopping_early_spares_the_callers_other_processes():
+    bystander = multiprocessing.get_context("spawn").Process(target=time.sleep, args=(60,), daemon=True)
+    bystander.start()
+    outcomes = Workers(2).run([Job("quick", "", partial(Outcome, b"a")), Job("slow", "", partial(time.sleep, 600))])
+    assert next(outcomes).result == b"a"
+    outcomes.close()
+    assert multiprocessing.active_children() == [bystander]
+    bystander.kill()
 
 
 @pytest.fixture
