@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import BinaryIO
 
 from casa.errors import CasaError
 
@@ -17,9 +18,14 @@ def require_absent(path: Path) -> None:
         raise CasaError(f"{path}: exists already, and is never overwritten; choose another name")
 
 
+def is_unused(folder: Path) -> bool:
+    """Whether the name is free, or taken by an empty folder."""
+    return not any(folder.iterdir()) if folder.is_dir() else not os.path.lexists(folder)
+
+
 def require_unused(folder: Path) -> None:
     """Refuse a name that is taken by anything but an empty folder."""
-    if not folder.is_dir() or any(folder.iterdir()):
+    if not is_unused(folder):
         require_absent(folder)
 
 
@@ -42,3 +48,23 @@ def whole_file(path: Path, replace: bool = False) -> Iterator[Path]:
         if not replace:
             require_absent(path)
         partial.replace(path)
+
+
+class NewFiles:
+    """Makes the files that grow during a session. A subclass can keep a list of them."""
+
+    def create(self, path: Path) -> BinaryIO:
+        """Open a file that did not exist, making its folder if need be."""
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("xb")
+        self.made(path)
+        return file
+
+    def rename(self, path: Path, new_path: Path) -> None:
+        """Give a file of this session a name that is still free."""
+        require_absent(new_path)
+        path.rename(new_path)
+        self.made(new_path)
+
+    def made(self, path: Path) -> None:
+        """Called with each name that this session has taken."""

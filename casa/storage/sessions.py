@@ -1,11 +1,12 @@
 """Session folders: written so that a kill loses at most a block, and read back."""
 
 import json
+import os
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -18,13 +19,22 @@ from casa.errors import CasaError
 from casa.heads import Head, default_head
 from casa.hypotheses import Block
 from casa.knowledge import Neck, Setup
-from casa.records import Record, Truth, parse_record
+from casa.messages import tell
+from casa.records import Record, Scene, Truth, parse_record
+from casa.storage.files import content_digest, readable_name
+from casa.storage.outputs import NewFiles
 
 SESSION_VERSION = 1
-DESCRIPTION, HYPOTHESES, TRUTH = "session.json", "hypotheses.jsonl", "truth.jsonl"
-EARS, YAW, HEAD = "ears.au", "yaw.csv", "head.npy"
+DESCRIPTION = "session.json"
+HYPOTHESES = "hypotheses.jsonl"
+TRUTH = "truth.jsonl"
+EARS = "ears.au"
+YAW = "yaw.csv"
+HEAD = "head.npy"
+SESSION_FILES = (DESCRIPTION, HYPOTHESES, TRUTH, EARS, YAW, HEAD)
 _AU_HEADER = struct.pack(">4s5I8x", b".snd", 32, 0xFFFFFFFF, 6, RATE, 2)
 """Two channels of 32-bit floats, of unknown length: valid at every moment, and at any size."""
+_AU_FRAME_BYTES = 8
 
 
 class Description(BaseModel):
@@ -35,7 +45,10 @@ class Description(BaseModel):
     version: int = SESSION_VERSION
     input: str
     recording: Path | None = None
-    """The file that was replayed; it is not copied."""
+    """The absolute path of the file that was replayed; it is not copied."""
+    recording_from_here: Path | None = None
+    """The way to it from the session's folder, which holds when both are moved together."""
+    recording_sha256: str | None = None
     channels: tuple[int, int] | None = None
     head: str
     tells_front_from_back: bool
@@ -48,9 +61,10 @@ class Description(BaseModel):
 
 
 def describe(setup: Setup, **more: Any) -> Description:
+    """The description of a session with this set-up; `more` holds the other fields."""
     return Description(
         input=setup.input,
-        head=setup.head.name,
+        head=readable_name(setup.head.name),
         tells_front_from_back=setup.head.tells_front_from_back,
         neck=setup.neck,
         own_noise=None if setup.own_noise is None else setup.own_noise.tolist(),
@@ -59,93 +73,102 @@ def describe(setup: Setup, **more: Any) -> Description:
     )
 
 
-class SessionWriter(Sink):
-    def __init__(self, folder: Path, description: Description, head: Head, keep_audio: bool) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._files, self._open = folder, ExitStack(), dict[str, IO[bytes]]()
-        self._keep_audio, self._last_pose = keep_audio, (0.0, 0.0)
-        if head is not default_head():
-            np.save(folder / HEAD, head.impulses)
-        self._append(DESCRIPTION, description.model_dump_json(indent=2).encode())
-        self._append(HYPOTHESES, b"")
+def describe_recording(recording: Path, folder: Path) -> dict[str, Any]:
+    """The fields by which a session in `folder` finds its recording again, and knows that it is the same."""
+    return {
+        "recording": recording.resolve(),
+        "recording_from_here": way_to(recording, folder),
+        "recording_sha256": content_digest(recording),
+    }
 
-    def write(self, step: Step) -> None:
-        if step.block:
-            self._write_yaw(step.block)
-            if self._keep_audio:
-                self._write_ears(step.block)
-        for name in (TRUTH, HYPOTHESES):
-            lines = [each.model_dump_json() for each in step.records if isinstance(each, Truth) == (name == TRUTH)]
-            if lines:
-                self._append(name, "\n".join([*lines, ""]).encode())
 
-    def close(self) -> None:
-        self._files.close()
-
-    def _append(self, name: str, data: bytes, at: int | None = None) -> None:
-        try:
-            if name not in self._open:
-                self._open[name] = self._files.enter_context((self._folder / name).open("xb"))
-            if at is not None:
-                self._open[name].seek(at)
-            self._open[name].write(data)
-            self._open[name].flush()
-        except OSError as error:
-            raise CasaError(f"{self._folder / name}: {error.strerror}") from error
-
-    def _write_ears(self, block: Block) -> None:
-        if EARS not in self._open:
-            self._append(EARS, _AU_HEADER)
-        # Seeking leaves silence where blocks were lost, so that the file keeps the session's clock.
-        data = block.samples[:, : block.length].T.astype(">f4").tobytes()
-        self._append(EARS, data, at=len(_AU_HEADER) + block.index * BLOCK * 8)
-
-    def _write_yaw(self, block: Block) -> None:
-        still = (block.yaw == self._last_pose[0]).all() and block.base_yaw == self._last_pose[1]
-        self._last_pose = float(block.yaw[-1]), block.base_yaw
-        if YAW not in self._open:
-            if still:
-                return
-            self._append(YAW, b"time,yaw,base\n" + (b"0,0,0\n" if block.index else b""))
-        rows = list(zip((block.start + HOP_TIMES).tolist(), block.yaw.tolist(), strict=True))
-        self._append(
-            YAW, "".join(f"{time},{yaw},{block.base_yaw}\n" for time, yaw in rows[-1 if still else 0 :]).encode()
-        )
+def way_to(path: Path, folder: Path) -> Path:
+    """`path` relative to `folder`, or absolute if it is on another drive."""
+    path = path.resolve()
+    folder = folder.resolve()
+    return Path(os.path.relpath(path, folder)) if path.anchor == folder.anchor else path
 
 
 class StoredSession:
+    """A session folder, opened for reading."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder, path = folder, folder / DESCRIPTION
+        self.folder = folder
+        path = folder / DESCRIPTION
         if not path.is_file():
             raise CasaError(f"{folder}: not a session folder (it has no {DESCRIPTION})")
         try:
             fields = dict(json.loads(path.read_bytes()))
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, RecursionError) as error:
             raise CasaError(f"{path}: not a JSON object") from error
         if fields.get("version") != SESSION_VERSION:
             raise CasaError(f"{path}: has format version {fields.get('version')}; this casa reads {SESSION_VERSION}")
         self.description = check(Description, fields, path)
 
     @property
-    def audio(self) -> Path | None:
-        """The session's own copy of the ear signals, or the recording that it was made from."""
-        candidates = self.folder / EARS, self.description.recording
-        return next((path for path in candidates if path and path.is_file()), None)
+    def had_audio(self) -> bool:
+        """False for a live session that was not recorded."""
+        return self.description.recording is not None or (self.folder / EARS).is_file()
+
+    def recording_places(self) -> list[Path]:
+        """Where the recording may be: where it was from the folder, where it was, or beside the folder."""
+        stored = self.description
+        if not stored.recording:
+            return []
+        if not stored.recording_from_here:
+            return [stored.recording]
+        folder = self.folder.resolve()
+        places = folder / stored.recording_from_here, stored.recording, folder.parent / stored.recording.name
+        return list(dict.fromkeys(place.resolve() for place in places))
+
+    def find_audio(self) -> Path:
+        """The session's own copy of the ear signals, or the very recording that it was made from."""
+        if not self.had_audio:
+            raise CasaError(f"{self.folder}: has no audio to replay (`casa listen` keeps it only with --record)")
+        if (self.folder / EARS).is_file():
+            return self.folder / EARS
+        found = [place for place in self.recording_places() if place.is_file()]
+        if not found:
+            raise CasaError(
+                f"{self.folder}: its recording {self.description.recording} is gone; put it back, or beside the folder"
+            )
+        for place in found:
+            if self._is_its_recording(place):
+                return place
+        raise CasaError(f"{self.folder}: its recording {found[0]} has changed since the session was made")
+
+    def _is_its_recording(self, path: Path) -> bool:
+        if self.description.recording_sha256:
+            return content_digest(path) == self.description.recording_sha256
+        # Version 0.1 stored no digest. A later time is no proof of a change, because copying sets it too.
+        if path.stat().st_mtime > (self.folder / DESCRIPTION).stat().st_mtime:
+            tell(f"{self.folder}: its recording {path} was written after the session, and may not be the same")
+        return True
 
     def setup(self) -> Setup:
-        stored, head = self.description, default_head()
-        if (self.folder / HEAD).exists():
-            try:
-                impulses = np.load(self.folder / HEAD).reshape(head.impulses.shape)
-            except (ValueError, EOFError) as error:
-                raise CasaError(f"{self.folder / HEAD}: damaged") from error
-            head = Head(stored.head, impulses, stored.tells_front_from_back)
+        """The set-up that the session ran with."""
+        stored = self.description
         own_noise = None if stored.own_noise is None else np.array(stored.own_noise, np.float32)
-        return Setup(stored.input, head, stored.neck, own_noise, stored.trust_channels)
+        return Setup(stored.input, self._head(), stored.neck, own_noise, stored.trust_channels)
+
+    def _head(self) -> Head:
+        path = self.folder / HEAD
+        if not path.exists():
+            return default_head()
+        try:
+            impulses = np.load(path).reshape(default_head().impulses.shape)
+        except (ValueError, EOFError) as error:
+            raise CasaError(f"{path}: damaged") from error
+        return Head(self.description.head, impulses, self.description.tells_front_from_back)
 
     def records(self, name: str = HYPOTHESES) -> Iterator[Record]:
+        """The records of one of the logs, in order."""
         for _, record in self.located_records(name):
             yield record
+
+    def scenes(self) -> Iterator[Scene]:
+        """The logged scenes, in order."""
+        return (record for record in self.records() if isinstance(record, Scene))
 
     def located_records(self, name: str = HYPOTHESES, offset: int = 0) -> Iterator[tuple[int, Record]]:
         """Each record from a byte offset on, with its own offset. A last line cut off by a kill is left out."""
@@ -157,7 +180,82 @@ class StoredSession:
                 if line.endswith(b"\n") and line.strip():
                     try:
                         record = parse_record(dict(json.loads(line)))
-                    except (ValueError, TypeError) as error:
+                    except (ValueError, TypeError, RecursionError) as error:
                         raise CasaError(f"{self.folder / name}: the line at byte {offset} is damaged") from error
                     yield offset, record
                 offset += len(line)
+
+
+class SessionWriter(Sink):
+    """Fills a session folder. Everything is flushed after each block, so that a kill loses one block at most."""
+
+    def __init__(
+        self, folder: Path, description: Description, head: Head, keep_audio: bool, new_files: NewFiles | None = None
+    ) -> None:
+        self._folder = folder
+        self._keep_audio = keep_audio
+        self._new_files = new_files or NewFiles()
+        self._closing = ExitStack()
+        self._files: dict[str, BinaryIO] = {}
+        self._last_yaw = self._last_base_yaw = 0.0
+        if head is not default_head():
+            with self._new_files.create(folder / HEAD) as file:
+                np.save(file, head.impulses)
+        self._append(HYPOTHESES, b"")
+        # The description makes the folder a session, so it comes last. Unlike pydantic, json keeps any file name.
+        self._append(DESCRIPTION, json.dumps(description.model_dump(), indent=2, default=str).encode())
+
+    def write(self, step: Step) -> None:
+        if step.block:
+            self._write_yaw(step.block)
+            if self._keep_audio:
+                self._write_ears(step.block)
+        self._write_records(TRUTH, [record for record in step.records if isinstance(record, Truth)])
+        self._write_records(HYPOTHESES, [record for record in step.records if not isinstance(record, Truth)])
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def _append(self, name: str, data: bytes, at: int | None = None) -> None:
+        try:
+            if name not in self._files:
+                self._files[name] = self._closing.enter_context(self._new_files.create(self._folder / name))
+            file = self._files[name]
+            if at is not None:
+                file.seek(at)
+            file.write(data)
+            file.flush()
+        except OSError as error:
+            raise CasaError(f"{self._folder / name}: {error.strerror}") from error
+
+    def _write_records(self, name: str, records: Sequence[Record]) -> None:
+        if records:
+            self._append(name, json_lines(records))
+
+    def _write_ears(self, block: Block) -> None:
+        if EARS not in self._files:
+            self._append(EARS, _AU_HEADER)
+        # Seeking leaves silence where blocks were lost, so that the file keeps the session's clock.
+        data = block.samples[:, : block.length].T.astype(">f4").tobytes()
+        self._append(EARS, data, at=len(_AU_HEADER) + block.index * BLOCK * _AU_FRAME_BYTES)
+
+    def _write_yaw(self, block: Block) -> None:
+        """Nothing until the head first turns; then a row for each hop, or one for a block without motion."""
+        still = (block.yaw == self._last_yaw).all() and block.base_yaw == self._last_base_yaw
+        self._last_yaw = float(block.yaw[-1])
+        self._last_base_yaw = block.base_yaw
+        if YAW not in self._files:
+            if still:
+                return
+            at_rest_until_now = b"0,0,0\n" if block.index else b""
+            self._append(YAW, b"time,yaw,base\n" + at_rest_until_now)
+        times = block.start + HOP_TIMES
+        rows = [
+            f"{time},{yaw},{block.base_yaw}\n" for time, yaw in zip(times.tolist(), block.yaw.tolist(), strict=True)
+        ]
+        self._append(YAW, "".join(rows[-1:] if still else rows).encode())
+
+
+def json_lines(records: Sequence[Record]) -> bytes:
+    """Records as they stand in a log: one JSON object a line."""
+    return "".join(f"{record.model_dump_json()}\n" for record in records).encode()

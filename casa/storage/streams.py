@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,38 +15,47 @@ from casa.engine.session import Sink, Step
 from casa.errors import CasaError
 from casa.hypotheses import StreamAudio
 from casa.records import Scene
+from casa.storage.outputs import NewFiles
 
-WAV_BLOCKS = 64_000
+LONGEST_WAV_SECONDS = 32_000
 """About nine hours, which is what fits into the 4 GB of a WAV file."""
+STREAM_NAME = re.compile(r"\d{3,}(_[\w-]+_\d+\.\ds\.wav|\.partial)")
+"""Matches the names that `StreamWriter` gives."""
 
 
 class WavWriter:
     """A new two-ear WAV for sound that lags its blocks by a hop; the file starts with `first_block`."""
 
-    def __init__(self, path: Path, first_block: int = 0, blocks: int = 0) -> None:
+    def __init__(self, path: Path, first_block: int = 0, blocks: int = 0, new_files: NewFiles | None = None) -> None:
         """With the number of `blocks` to come, a file that would pass 4 GB is made an RF64."""
-        self.path, self._position = path, first_block * BLOCK
-        try:
-            kind = "RF64" if blocks > WAV_BLOCKS else "WAV"
-            self._file = soundfile.SoundFile(path, "x", RATE, 2, "FLOAT", format=kind)
-        except FileExistsError as error:
-            raise CasaError(f"{path}: exists already, and is never overwritten") from error
-        except soundfile.SoundFileError as error:
-            raise CasaError(f"{path}: cannot be written; is its folder there?") from error
+        self.path = path
+        self._position = first_block * BLOCK
+        kind = "RF64" if blocks * BLOCK_SECONDS > LONGEST_WAV_SECONDS else "WAV"
+        # Python opens the file, because soundfile cannot take a name that is not UTF-8.
+        self._file = (new_files or NewFiles()).create(path)
+        with self._naming_the_failure():
+            self._sound = soundfile.SoundFile(self._file.fileno(), "w", RATE, 2, "FLOAT", format=kind, closefd=False)
 
     def write(self, block: int, samples: Array) -> None:
         """Place [2, n] samples that came with that block; silence fills what was left out."""
         start = block * BLOCK - HOP
-        try:
+        with self._naming_the_failure():
             for missing in range(start - self._position, 0, -BLOCK):
-                self._file.write(np.zeros((min(missing, BLOCK), 2), np.float32))
-            self._file.write(samples[:, max(0, self._position - start) :].T)
-        except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts on a short write
-            raise CasaError(f"{self.path}: cannot be written; is the disk full?") from error
+                self._sound.write(np.zeros((min(missing, BLOCK), 2), np.float32))
+            self._sound.write(samples[:, max(0, self._position - start) :].T)
         self._position = start + samples.shape[1]
 
     def close(self) -> None:
-        self._file.close()
+        """Complete the header."""
+        with self._file:
+            self._sound.close()
+
+    @contextmanager
+    def _naming_the_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (soundfile.SoundFileError, AssertionError) as error:  # soundfile asserts on a short write
+            raise CasaError(f"{self.path}: cannot be written; is the disk full?") from error
 
 
 def file_name(text: str) -> str:
@@ -58,38 +69,55 @@ class _Stream:
     start: float
     labels: Counter[str] = field(default_factory=Counter)
 
+    @property
+    def name(self) -> str:
+        """The commonest label."""
+        return max(self.labels, key=self.labels.__getitem__, default="unknown")
+
 
 class StreamWriter(Sink):
-    """Files are named `<id>_<class>_<start>s.wav` once their source has ended and its class is known."""
+    """A file is `<id>.partial` while it grows, and `<id>_<class>_<start>s.wav` once its source has ended."""
 
     asks_for = (StreamAudio,)
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, new_files: NewFiles | None = None) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self._folder, self._streams = folder, dict[int, _Stream]()
+        self._folder = folder
+        self._new_files = new_files or NewFiles()
+        self._streams: dict[int, _Stream] = {}
 
     def write(self, step: Step) -> None:
-        audio, scene = (step.page.get(StreamAudio), step.page.get(Scene)) if step.page else (None, None)
-        if not audio or not scene:
+        if not step.page or not step.page.has([StreamAudio, Scene]):
             return
-        for each, samples in zip(audio.ids.tolist(), audio.samples, strict=True):
-            if each in self._streams and scene.start - self._streams[each].start >= WAV_BLOCKS * BLOCK_SECONDS:
-                self._end(each)
-            if each not in self._streams:
-                self._streams[each] = _Stream(WavWriter(self._folder / f"{each:03}.wav", scene.block), scene.start)
-            self._streams[each].writer.write(scene.block, samples)
+        audio = step.page[StreamAudio]
+        scene = step.page[Scene]
+        for source_id, samples in zip(audio.ids.tolist(), audio.samples, strict=True):
+            self._extend(source_id, scene, samples)
         for source in scene.sources:
             if source.active and source.label and source.id in self._streams:
                 self._streams[source.id].labels[source.label] += 1
-        for each in self._streams.keys() - {source.id for source in scene.sources}:
-            self._end(each)
+        for source_id in self._streams.keys() - {source.id for source in scene.sources}:
+            self._end(source_id)
 
     def close(self) -> None:
-        for each in list(self._streams):
-            self._end(each)
+        with ExitStack() as ending:
+            for source_id in self._streams:
+                ending.callback(self._end, source_id)
 
-    def _end(self, source: int) -> None:
-        stream = self._streams.pop(source)
+    def _extend(self, source_id: int, scene: Scene, samples: Array) -> None:
+        if source_id in self._streams and scene.start - self._streams[source_id].start >= LONGEST_WAV_SECONDS:
+            self._end(source_id)
+        if source_id not in self._streams:
+            writer = WavWriter(self._folder / f"{source_id:03}.partial", scene.block, new_files=self._new_files)
+            self._streams[source_id] = _Stream(writer, scene.start)
+        try:
+            self._streams[source_id].writer.write(scene.block, samples)
+        except CasaError:
+            self._streams.pop(source_id).writer.close()  # it is not whole, so it keeps its partial name
+            raise
+
+    def _end(self, source_id: int) -> None:
+        stream = self._streams.pop(source_id)
         stream.writer.close()
-        label = file_name(stream.labels.most_common(1)[0][0]) if stream.labels else "unknown"
-        stream.writer.path.rename(self._folder / f"{source:03}_{label}_{stream.start:.1f}s.wav")
+        name = f"{source_id:03}_{file_name(stream.name)}_{stream.start:.1f}s.wav"
+        self._new_files.rename(stream.writer.path, self._folder / name)

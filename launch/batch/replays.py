@@ -3,66 +3,87 @@
 import gzip
 import io
 import json
-import shutil
 import sys
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+
+from filelock import FileLock
 
 from casa.engine.session import Sink, Step
 from casa.errors import CasaError, describe_failure
 from casa.knowledge import Setup
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.recordings import Recording
-from casa.launch.batch.finished import FinishedJobs, code_fingerprint, fingerprint
+from casa.launch.batch.finished import FinishedJobs, Results, code_fingerprint, fingerprint
 from casa.launch.batch.jobs import Job, Outcome, Workers
+from casa.launch.batch.naming import Register, in_own_folders
+from casa.launch.batch.unfinished import UnfinishedFiles
 from casa.launch.outputs.reporting import Troubles, with_progress
 from casa.messages import tell
 from casa.records import Scene, parse_record
-from casa.storage.outputs import require_unused
+from casa.storage.files import content_digest, readable_name
+from casa.storage.outputs import NewFiles, is_unused
+from casa.storage.sessions import json_lines
 
 
-def replay_batch(
-    inputs: list[Path], each_options: list[Options], options: Options, as_json: bool, workers: Workers
-) -> int:
+def replay_batch(inputs: list[Path], options: Options, as_json: bool, workers: Workers) -> int:
     """Returns how many failed. With an output folder, a rerun does only what is missing there."""
-    preset = options.chosen_preset()
-    preset.build(options.setup(Setup()))  # a mistake in the options is told once, not once for each input
-    finished = FinishedJobs(options.folders[0], "replay") if options.folders else None
-    shared = fingerprint(code_fingerprint(), preset.fingerprint_parts())
-    jobs = []
-    for path, own in zip(inputs, each_options, strict=True):
-        placed = own.with_absolute_paths()
-        key = fingerprint(shared, str(path), path, replace(placed, out=str(placed.out), streams=str(placed.streams)))
-        work = (
-            partial(_replay, path.absolute(), str(path), placed)
-            if workers.scheduler
-            else partial(_replay, path, str(path), own)
-        )
-        try:
-            if finished is not None:
-                _claim(own.folders, finished, key)
-        except CasaError as error:
-            work, key = partial(Outcome, error=str(error)), "refused"
-        jobs.append(Job(str(path), key, work))
-    failed, outcomes = 0, workers.run(jobs, finished)
-    for job, outcome in zip(jobs, with_progress(outcomes, len(jobs), "replaying", beside_output=True), strict=True):
-        _show(job.name, outcome, as_json)
-        failed += bool(outcome.error)
-    return failed
+    options.chosen_preset().build(options.setup(Setup()))  # a mistake in the options is told once, not for each input
+    replays = [_Replay(path, readable_name(path), options) for path in inputs]
+    if workers.scheduler:
+        replays = [replace(each, path=each.path.absolute(), options=options.with_absolute_paths()) for each in replays]
+    if not options.folders:
+        return _run([Job(each.name, "", each.run) for each in replays], inputs, as_json, workers)
+    with closing(FinishedJobs(options.folders[0], "replay")) as finished:
+        return _run(list(_kept_jobs(replays, options, finished)), inputs, as_json, workers, finished)
 
 
-def _claim(folders: list[Path], finished: FinishedJobs, key: str) -> None:
-    """Note which job fills each folder. Only what a job left unfinished may be replaced."""
-    if key in finished and all(folder.is_dir() for folder in folders):
-        return
-    claims = {f"{fingerprint(str(folder.absolute()))}.claim": folder for folder in folders}
-    for claim, folder in claims.items():
-        if claim not in finished or finished[claim].decode() in finished:
-            require_unused(folder)
-    for claim in claims:
-        finished[claim] = key.encode()
-    finished.discard(key)
+@dataclass(frozen=True)
+class _Replay:
+    """One input's work, as it is sent to a worker."""
+
+    path: Path
+    name: str
+    options: Options
+
+    def run(self, new_files: NewFiles | None = None) -> Outcome:
+        """The records as compressed lines, about 1 MB an hour."""
+        packed = io.BytesIO()
+        failure = None
+        with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as lines:
+            try:
+                recording = Recording(self.path, self.options, self.name)
+                with recording.session([_Collector(lines)], new_files) as session:
+                    for arrival in recording.arrivals():
+                        session.step(arrival)
+            except (CasaError, OSError) as error:
+                failure = describe_failure(error)
+        return Outcome(packed.getvalue(), failure)
+
+    def run_and_keep(self, results: Results, key: str, job: str) -> Outcome:
+        """Fill the input's own folders, in place of what an earlier attempt of this `job` left there."""
+        # A cluster's worker outlives a killed batch, and may still be at this input.
+        with FileLock(results.folder / f"{job}.lock"):
+            if key in results:
+                return Outcome(results[key])
+            files = UnfinishedFiles(self.options.folders, job)
+            files.remove()
+            for folder in self.options.folders:
+                if not is_unused(folder):
+                    raise CasaError(
+                        f"{folder}: is not from this very {self.name}, these settings and this version of casa, "
+                        "and is never overwritten; move it away, or name another output folder"
+                    )
+            outcome = self.run(files)
+            if outcome.error:
+                files.seal()
+            else:
+                results[key] = outcome.result
+                files.finish()
+            return outcome
 
 
 class _Collector(Sink):
@@ -72,39 +93,64 @@ class _Collector(Sink):
         self._lines = lines
 
     def write(self, step: Step) -> None:
-        self._lines.write("".join(f"{record.model_dump_json()}\n" for record in step.records).encode())
+        self._lines.write(json_lines(step.records))
 
 
-def _replay(path: Path, name: str, options: Options) -> Outcome:
-    """The records as compressed lines, about 1 MB an hour."""
-    packed, failure = io.BytesIO(), None
-    with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0) as lines:
-        try:
-            recording = Recording(path, options, name)
-            for folder in filter(Path.exists, options.folders):
-                shutil.rmtree(folder)  # claimed: it is what a killed run or a dead worker left
-            with recording.session([_Collector(lines)]) as session:
-                for arrival in recording.arrivals():
-                    session.step(arrival)
-        except (CasaError, OSError) as error:
-            failure = describe_failure(error)
-    return Outcome(packed.getvalue(), failure)
+def _kept_jobs(replays: list[_Replay], options: Options, finished: FinishedJobs) -> Iterator[Job]:
+    """Jobs whose keys hold no path, so that inputs and outputs can be moved."""
+    register = Register(options.folders[0], finished)
+    names = register.name([each.path for each in replays])
+    results = Results(finished.folder.absolute())
+    settings = _settings_fingerprint(options)
+    for replay, name in zip(replays, names, strict=True):
+        placed = replace(replay, options=in_own_folders(replay.options, name))
+        key = fingerprint(settings, name, register.inputs[name].content)
+        folders = placed.options.folders
+        if key in finished and not all(folder.is_dir() for folder in folders):
+            if not all(map(is_unused, folders)):
+                message = (
+                    f"{replay.name}: one of {' and '.join(map(str, folders))} is gone; bring it back or remove both"
+                )
+                yield Job(replay.name, "refused", partial(Outcome, error=message))
+                continue
+            finished.discard(key)
+        yield Job(replay.name, key, partial(placed.run_and_keep, results, key, fingerprint(register.batch, name)))
 
 
-def _show(name: str, outcome: Outcome, as_json: bool) -> None:
+def _settings_fingerprint(options: Options) -> str:
+    """Of the code, the preset and the options. A file that an option names stands for its content."""
+    values = vars(options.with_absolute_paths())
+    given = {name: bool(values[name]) for name in ("out", "streams", "preset")}
+    files = {name: content_digest(path) for name, path in values.items() if isinstance(path, Path) and path.is_file()}
+    return fingerprint(code_fingerprint(), options.chosen_preset().fingerprint_parts(), values | files | given)
+
+
+def _run(jobs: list[Job], inputs: list[Path], as_json: bool, workers: Workers, finished: Results | None = None) -> int:
+    outcomes = with_progress(workers.run(jobs, finished), len(jobs), "replaying", beside_output=True)
+    failed = 0
+    for path, outcome in zip(inputs, outcomes, strict=True):
+        _show(path, outcome, as_json)
+        if outcome.error:
+            tell(outcome.error)
+            failed += 1
+    return failed
+
+
+def _show(path: Path, outcome: Outcome, as_json: bool) -> None:
+    name = readable_name(path)
     sinks: list[Sink] = [Troubles(name)]
     if not as_json:
         from casa.launch.outputs.terminal import EventTable
 
         sinks.append(EventTable(name))
+    # A kept result may name its recording by another path. A session's scenes keep the name that they had.
+    renamed = {} if path.is_dir() else {"input": name}
     for line in gzip.GzipFile(fileobj=io.BytesIO(outcome.result)):
         is_scene = line.startswith(b'{"topic":"scene"')
         if is_scene and as_json:
-            sys.stdout.buffer.write(line)
+            sys.stdout.buffer.write(json_lines([Scene.model_validate_json(line).model_copy(update=renamed)]))
         for sink in sinks:
             sink.write(Step([] if is_scene else [parse_record(json.loads(line))]))
     for sink in sinks:
         sink.close()
     sys.stdout.flush()
-    if outcome.error:
-        tell(outcome.error)

@@ -71,7 +71,7 @@ class StoredFeed:
         if not self._scenes.blocks:
             raise CasaError(f"{session.folder}: holds no scenes")
         self._truths, self._length = _Index(session, TRUTH, Truth), self._scenes.blocks[-1] + 1
-        self._recording = Recording(session.folder, options) if session.audio else None
+        self._recording = Recording(session.folder, options) if session.had_audio else None
         next(self._from(self._scenes.blocks[0]))  # a missing model is reported now, and not to a page
 
     def _from(self, first: int) -> Iterator[tuple[list[Record], Page | None]]:
