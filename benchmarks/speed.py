@@ -28,7 +28,7 @@ LINES = (
     "replay IN.wav --preset where --json",
     "replay IN.wav --preset thesis --json",
     "replay IN.wav --out OUT-run --streams OUT-streams",
-    "listen - --json",
+    "listen - --rate 16000 --json",
     "extract IN.wav --label piano --out OUT-piano.wav",
     "export OUT-run --out OUT.csv",
     "sim conversation --fast --json --duration SECONDS",

@@ -1,6 +1,6 @@
 """Play a robot: send its microphones' samples, obey neck commands and report the measured yaw.
 
-    python examples/robot.py | casa listen - --format FLOAT_LE --publish
+    python examples/robot.py | casa listen - --rate 16000 --format FLOAT_LE --publish
 
 The simulator stands in for the hardware: a talker is behind the robot, on its right.
 """
@@ -9,6 +9,7 @@ import argparse
 import sys
 import time
 
+from casa.addresses import DEFAULT_PORT
 from casa.bus import Client
 from casa.conventions import FRAMES, HOP, RATE
 from casa.heads import default_head
@@ -17,7 +18,7 @@ from casa.sim.scene import NoiseSpec, RoomSpec, SceneSpec, SourceSpec
 from casa.sim.simulation import Simulation
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--port", type=int, default=5750)
+parser.add_argument("--port", type=int, default=DEFAULT_PORT)
 parser.add_argument("--seconds", type=int, default=30)
 arguments = parser.parse_args()
 

@@ -73,7 +73,7 @@ LIVE_INPUT = option_group(
         "pcm_format",
         default="S16_LE",
         metavar="NAME",
-        help="Of raw samples: S16_LE, S24_3LE, S32_LE or FLOAT_LE.",
+        help="Of raw samples: S16_LE, S24_LE, S24_3LE, S32_LE or FLOAT_LE.",
     ),
     option(
         "--input-channels",
