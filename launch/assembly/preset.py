@@ -13,7 +13,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field
 
-from casa.config import Settings, check, find_extended, find_toml, read_toml
+from casa.config import Settings, check, find_toml, lineage, read_toml
 from casa.conventions import BLOCK
 from casa.engine.scheduler import Scheduler
 from casa.errors import CasaError
@@ -23,6 +23,8 @@ from casa.models import SHIPPED
 
 BUILT_IN = Path(__file__).parent.parent / "presets"
 ENTRY_POINT_GROUP = "casa.knowledge_sources"
+TAGGER = "tagger"
+"""The line whose `file` is a user's own audio tagger."""
 
 
 class _Line(Settings):
@@ -40,69 +42,94 @@ class _Line(Settings):
 class _File(Settings):
     version: Literal[1] = 1
     extends: str | None = None
+    """Followed by `lineage`; it stands here so that a message lists it among the valid keys."""
     sources: dict[str, dict[str, Any]] = Field({})
 
 
 @dataclass(frozen=True)
 class Preset:
+    """A table of keys for each stage, by the stage's name. `origin` says in messages where they came from."""
+
     origin: object
     lines: dict[str, dict[str, Any]]
 
     def changed(self, name: str, **options: Any) -> "Preset":
         """With these options set on one line. A line that names another `use` starts afresh."""
         line = self.lines.get(name, {})
-        kept = line if options.get("use", line.get("use")) == line.get("use") else {}
-        return Preset(self.origin, self.lines | {name: kept | options})
+        same_stage = "use" not in options or options["use"] == line.get("use")
+        return Preset(self.origin, self.lines | {name: line | options if same_stage else options})
 
     def build(self, setup: Setup) -> dict[str, KnowledgeSource]:
+        """A new knowledge source for each enabled line."""
         sources = {}
         for name, values in self.lines.items():
             place = f"{self.origin}: sources.{name}"
-            if not (line := check(_Line, values, place)).enabled:
-                continue
-            kind, options = _find(line.use or name, place), dict(line.model_extra or {})
-            if isinstance(options.get("model"), str):
-                options["model"] = SHIPPED / options["model"]
-            sources[name] = source = kind(setup, check(kind.Options, options, place))
-            for key in ("priority", "interval", "optional"):
-                if getattr(line, key) is not None:
-                    setattr(source, key, getattr(line, key))
+            line = check(_Line, values, place)
+            if line.enabled:
+                sources[name] = _build(line.use or name, line, setup, place)
         return sources
 
     def warm_up(self, setup: Setup) -> None:
         """Load the models and compile the front end now, so that a live session's first block is not late."""
         # A third party's stage may act on the world, so it is not given a block that never was.
-        ours = {name: each for name, each in self.build(setup).items() if each.__module__.startswith("casa.")}
+        ours = {name: source for name, source in self.build(setup).items() if _is_ours(type(source))}
         with suppress(CasaError):
             Scheduler(ours).process(Block(0, np.zeros((2, BLOCK), np.float32)))
 
     def model_hashes(self) -> dict[str, str]:
-        used = {name: line for name, line in self.lines.items() if line.get("enabled", True) and "model" in line}
-        return {name: hashlib.sha256((SHIPPED / line["model"]).read_bytes()).hexdigest() for name, line in used.items()}
+        """The SHA-256 of each enabled line's model file, a tagger's included."""
+        files = {name: SHIPPED / line["model"] for name, line in self._enabled().items() if "model" in line}
+        if "file" in self._enabled().get(TAGGER, {}):
+            files[TAGGER] = Path(self.lines[TAGGER]["file"])
+        return {name: hashlib.sha256(path.read_bytes()).hexdigest() for name, path in files.items()}
 
     def fingerprint_parts(self) -> list[Any]:
-        """The lines, the models, and the files of stages that are not ours."""
-        uses = [line.get("use") or name for name, line in self.lines.items() if line.get("enabled", True)]
-        kinds = [_find(use, str(self.origin)) for use in uses]
-        files = [kind.run.__code__.co_filename for kind in kinds if not kind.__module__.startswith("casa.")]
-        return [self.lines, self.model_hashes(), list(map(Path, files))]
+        """All that decides what the preset computes: the lines, the models, and the files of a third party's stages."""
+        kinds = [_find(line.get("use") or name, str(self.origin)) for name, line in self._enabled().items()]
+        files = [Path(kind.run.__code__.co_filename) for kind in kinds if not _is_ours(kind)]
+        return [self.lines, self.model_hashes(), files]
+
+    def _enabled(self) -> dict[str, dict[str, Any]]:
+        return {name: line for name, line in self.lines.items() if line.get("enabled", True)}
 
 
-def load_preset(name: str | Path, depth: int = 0) -> Preset:
-    """A built-in preset or a TOML file. Files that it names are looked for beside it."""
+def load_preset(name: str | Path) -> Preset:
+    """A built-in preset or a TOML file, laid line by line over the presets that it extends."""
     path = find_toml(name, BUILT_IN, "preset")
-    file, preset = check(_File, read_toml(path), path), Preset(path, {})
-    if file.extends:
-        parent = find_extended(file.extends, path, BUILT_IN, "preset", depth)
-        preset = Preset(path, load_preset(parent, depth + 1).lines)
-    for key, line in file.sources.items():
-        if isinstance(model := line.get("model"), str):
-            beside = path.parent / model
-            line["model"] = str(beside.resolve()) if beside.exists() or not (SHIPPED / model).exists() else model
-        if ".py:" in str(line.get("use")):
-            line["use"] = str(path.parent.resolve() / line["use"])
-        preset = preset.changed(key, **line)
+    preset = Preset(path, {})
+    for origin, values in lineage(read_toml(path), path, BUILT_IN, "preset"):
+        for key, line in check(_File, values, origin).sources.items():
+            preset = preset.changed(key, **_with_files_found(key, line, origin.parent))
     return preset
+
+
+def _with_files_found(name: str, line: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The line with full paths for the files that it names, which lie beside the preset unless they are shipped."""
+    line = dict(line)
+    model = line.get("model")
+    if isinstance(model, str) and ((folder / model).exists() or not (SHIPPED / model).exists()):
+        line["model"] = str((folder / model).resolve())
+    if name == TAGGER and isinstance(line.get("file"), str):
+        line["file"] = str((folder / line["file"]).resolve())
+    if ".py:" in str(line.get("use")):
+        line["use"] = str(folder.resolve() / line["use"])
+    return line
+
+
+def _build(use: str, line: _Line, setup: Setup, place: str) -> KnowledgeSource:
+    kind = _find(use, place)
+    options = dict(line.model_extra or {})
+    if isinstance(options.get("model"), str):
+        options["model"] = SHIPPED / options["model"]  # a full path stays as it is
+    source = kind(setup, check(kind.Options, options, place))
+    for key in ("priority", "interval", "optional"):
+        if getattr(line, key) is not None:
+            setattr(source, key, getattr(line, key))
+    return source
+
+
+def _is_ours(kind: type[KnowledgeSource]) -> bool:
+    return kind.__module__.startswith("casa.")
 
 
 @cache
