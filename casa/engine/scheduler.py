@@ -10,7 +10,7 @@ from casa.engine.blackboard import Blackboard, Page, View
 from casa.errors import CasaError
 from casa.hypotheses import Block
 from casa.knowledge import KnowledgeSource, Unavailable
-from casa.records import Notice
+from casa.records import Notice, Scene
 
 
 @dataclass
@@ -19,9 +19,19 @@ class _Entry:
     source: KnowledgeSource
     view: View
     last_run: float = float("-inf")
+    """In seconds of audio."""
     stale: bool = True
     """Its state does not lead up to the present block."""
     complaint: str | None = None
+    """The trouble that was last told, while it lasts."""
+
+
+def _complete_scene(page: Page) -> None:
+    """A scene is composed before the last stages run, so those of them that were missed are added to it here."""
+    scene = page.get(Scene)
+    if scene and not set(page.missing) <= set(scene.missing):
+        names = list(dict.fromkeys(scene.missing + page.missing))
+        page.replace(scene, scene.model_copy(update={"missing": names}))
 
 
 class Scheduler:
@@ -47,15 +57,24 @@ class Scheduler:
                 entry.stale = True
         page = self.blackboard.turn_page(block)
         lost: set[type] = set()
+        resting: set[type] = set()
         for entry in self._entries:
             source = entry.source
-            if (shed and source.optional) or not lost.isdisjoint(source.needs) or not self._attempt(entry, page):
+            dropped = (shed and source.optional) or not lost.isdisjoint(source.needs)
+            waits = block.start - entry.last_run < source.interval or not resting.isdisjoint(source.needs)
+            if waits and not dropped:
+                # It keeps its state: the preset asked for it to run only now and then.
+                resting.update(source.gives)
+                page.missing.append(entry.name)
+            elif dropped or not self._attempt(entry, page):
                 entry.stale = True
                 lost.update(source.gives)
                 page.missing.append(entry.name)
+        _complete_scene(page)
         return page
 
     def finish(self) -> list[Any]:
+        """The records that the stages still owe when the input ends."""
         return [record for entry in self._entries for record in entry.source.finish()]
 
     def _attempt(self, entry: _Entry, page: Page) -> bool:
@@ -64,9 +83,8 @@ class Scheduler:
         try:
             self._run(entry, page)
         except Unavailable as reason:
-            self._complain(
-                entry, page, Notice(time=page.block.start, kind="input", origin=entry.name, message=str(reason))
-            )
+            notice = Notice(time=page.block.start, kind="input", origin=entry.name, message=str(reason))
+            self._complain(entry, page, notice)
             return False
         except Exception as error:
             message = " ".join(f"{type(error).__name__}: {error}".split())
@@ -81,7 +99,7 @@ class Scheduler:
     @staticmethod
     def _run(entry: _Entry, page: Page) -> None:
         source = entry.source
-        if page.block.start - entry.last_run < source.interval or not page.has(source.needs):
+        if not page.has(source.needs):
             return
         if entry.stale:
             source.restart()

@@ -11,7 +11,7 @@ from casa.engine.session import Arrival, Session, Sink
 from casa.errors import CasaError
 from casa.hypotheses import Block, Hypothesis
 from casa.knowledge import KnowledgeSource, Setup
-from casa.records import Gap, Notice
+from casa.records import Gap, Notice, Scene
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,21 @@ def test_rate_limits_and_preconditions_are_no_failures():
     scheduler = Scheduler({"a": stage(A, ready=lambda self, board: board.block.index % 2), "b": stage(B, needs=(A,))})
     assert values(scheduler, B, range(3)) == [None, 1, None]
     assert not scheduler.blackboard.pages[-1].missing
+
+
+def test_a_scene_names_the_stages_that_rested_or_failed_after_it():
+    composer = {"gives": (Scene,), "run": lambda self, board: [Scene.model_construct(missing=board.missing)]}
+    sources = {
+        "slow": stage(A, interval=1.0),
+        "reader": stage(B, needs=(A,)),
+        "scene": type("Composer", (KnowledgeSource,), composer)(Setup()),
+        "late": stage(C, lambda board: 1 / (board.block.index != 2), needs=(Scene,)),
+    }
+    session = Session(Scheduler(sources, keep_going=True))
+    records = [record for index in range(4) for record in session.step(Arrival(block(index))).records]
+    missing = [record.missing for record in records if isinstance(record, Scene)]
+    assert missing == [[], ["slow", "reader"], ["late"], ["slow", "reader"]]
+    assert sources["slow"].restarts == sources["reader"].restarts == 1
 
 
 def test_history_is_bounded_and_arrays_are_immutable():
