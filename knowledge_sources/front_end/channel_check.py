@@ -1,48 +1,89 @@
 """Keeps directions from being made up out of two channels that are not two ears."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from casa.conventions import Array
 from casa.engine.blackboard import View
 from casa.engine.compiled import compiled
-from casa.hypotheses import TwoEars
-from casa.knowledge import KnowledgeSource, Unavailable
+from casa.hypotheses import Spectra, TwoEars
+from casa.knowledge import KnowledgeSource, Setup, Unavailable
+from casa.knowledge_sources.front_end.wiring import DEAD, WiringMonitor
 
+SILENT = ("the left channel is silent", "the right channel is silent")
 DEAD_BELOW = 1e-5
 """50 dB, which is more than any head's shadow."""
 SAME_ABOVE = 1 - 1e-5
 """The squared correlation of a channel with a scaled copy of itself, allowing for rounding."""
+SAME_LEVEL = 1.1
+"""The ratio of energies, 0.4 dB, within which a copy counts as identical."""
+CONSTANT_BELOW = 1e-9
+"""Energy below this share of the squared offset is the rounding error of a constant."""
 
 
 @compiled
 def _energies(left: Array, right: Array) -> tuple[float, float, float]:
-    """Of each channel without its mean, and of their product."""
+    """The sums of left², right² and left·right, each channel without its mean."""
     left_sum = right_sum = left_energy = right_energy = cross = 0.0
     for index in range(len(left)):
-        one, other = np.float64(left[index] - left[0]), np.float64(right[index] - right[0])
-        left_sum, right_sum = left_sum + one, right_sum + other
-        left_energy, right_energy, cross = left_energy + one * one, right_energy + other * other, cross + one * other
+        # Measuring from the first sample keeps a large offset from drowning a faint signal in rounding.
+        one = np.float64(left[index] - left[0])
+        other = np.float64(right[index] - right[0])
+        left_sum += one
+        right_sum += other
+        left_energy += one * one
+        right_energy += other * other
+        cross += one * other
     count = len(left)
     return left_energy - left_sum**2 / count, right_energy - right_sum**2 / count, cross - left_sum * right_sum / count
 
 
 def channel_fault(samples: Array) -> str | None:
-    """What is wrong with [2, n] samples, if anything. Silence in both channels is no fault."""
+    """Whether one channel of [2, n] samples is silent or a copy of the other. Silence in both is no fault."""
     left_energy, right_energy, cross = _energies(samples[0], samples[1])
-    if max(left_energy, right_energy) <= 1e-9 * (samples.item(0, 0) ** 2 + samples.item(1, 0) ** 2):
+    weaker, stronger = sorted((left_energy, right_energy))
+    if stronger <= CONSTANT_BELOW * (samples.item(0, 0) ** 2 + samples.item(1, 0) ** 2):
         return None
-    if min(left_energy, right_energy) < DEAD_BELOW * max(left_energy, right_energy):
-        return f"the {'left' if left_energy < right_energy else 'right'} channel is silent"
-    return "the two channels are identical" if cross**2 > SAME_ABOVE * left_energy * right_energy else None
+    if weaker < DEAD_BELOW * stronger:
+        return SILENT[0] if left_energy < right_energy else SILENT[1]
+    if cross**2 <= SAME_ABOVE * left_energy * right_energy:
+        return None
+    if cross < 0:
+        return "one channel is an inverted copy of the other, as from one balanced microphone"
+    if stronger > SAME_LEVEL * weaker:
+        return "the two channels differ only in level, as in panned mono"
+    return "the two channels are identical"
 
 
 class ChannelCheck(KnowledgeSource):
+    """Gives `TwoEars`, which the localizers need, unless the channels show a fault."""
+
+    wants = (Spectra,)
     gives = (TwoEars,)
     on_demand = True
 
+    def __init__(self, setup: Setup, options: Any = None) -> None:
+        super().__init__(setup, options)
+        # Not in `restart`: a gap mends no wire, and the scheduler restarts a stage after each `Unavailable`.
+        self._monitor = WiringMonitor(setup.head)
+        self._fault: str | None = None
+
     def run(self, board: View) -> Iterator[TwoEars]:
-        if not self.setup.trust_channels and (fault := channel_fault(board.block.samples)):
-            raise Unavailable(f"{fault}, so there are no directions (--trust-channels overrides this)")
+        block = board.block
+        is_live = block.stamp is not None
+        if is_live and (block.samples == block.samples[:, :1]).all():
+            raise Unavailable("the input holds only digital zeros; is the microphone muted?")
+        if not self.setup.trust_channels:
+            self._fault = self._present_fault(board)
+        if self._fault:
+            raise Unavailable(f"{self._fault}, so there are no directions (--trust-channels overrides this)")
         yield TwoEars()
+
+    def _present_fault(self, board: View) -> str | None:
+        fault = channel_fault(board.block.samples)
+        if fault in SILENT and self._fault in DEAD.values():
+            return self._fault  # not told anew whenever a loud sound makes the dead microphone's hiss count as silence
+        spectra = board.get(Spectra)
+        return self._monitor.process(spectra.covariance) if spectra and not fault else fault

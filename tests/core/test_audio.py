@@ -78,7 +78,7 @@ def test_channels_are_picked_in_the_order_given(tmp_path):
         ([[1, 0], [0, 0.03]], None),
         ([[0, 0], [0, 0]], None),
         ([[1, 0], [1, 0]], "the two channels are identical"),
-        ([[1, 0], [-0.5, 0]], "the two channels are identical"),
+        ([[1, 0], [-0.5, 0]], "one channel is an inverted copy of the other, as from one balanced microphone"),
         ([[1e-4, 0], [0, 1]], "the left channel is silent"),
     ],
 )
