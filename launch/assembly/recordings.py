@@ -65,7 +65,7 @@ class Recording:
         if self._options.yaw:
             return read_yaw(Path(self._options.yaw), self.seconds)
         if self._stored and (self._stored.folder / YAW).exists():
-            return read_yaw(self._stored.folder / YAW, self.seconds)
+            return read_yaw(self._stored.folder / YAW, self.seconds, trusted=True)
         return None
 
 
