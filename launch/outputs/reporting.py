@@ -8,6 +8,7 @@ from typing import TypeVar
 from casa.engine.session import Sink, Step
 from casa.messages import tell
 from casa.records import Gap, Notice, Scene
+from casa.storage.sessions import json_lines
 
 QUIET_SECONDS = 60.0
 """The same trouble is not told twice within this much audio."""
@@ -27,15 +28,19 @@ def with_progress(items: Iterable[T], total: int, doing: str, beside_output: boo
 
 
 class JsonLines(Sink):
+    """Prints each scene as one line of JSON."""
+
     asks_for = (Scene,)
 
     def write(self, step: Step) -> None:
         if step.page and (scene := step.page.get(Scene)):
-            sys.stdout.buffer.write(scene.model_dump_json().encode() + b"\n")
+            sys.stdout.buffer.write(json_lines([scene]))
             sys.stdout.buffer.flush()
 
 
 class Troubles(Sink):
+    """Tells of notices and gaps, each on a line that names the input."""
+
     def __init__(self, input_name: str) -> None:
         self._input = input_name
         self._told_at: OrderedDict[str, float] = OrderedDict()
@@ -43,7 +48,8 @@ class Troubles(Sink):
     def write(self, step: Step) -> None:
         for record in step.records:
             if isinstance(record, Notice):
-                self._tell(record.time, f"'{record.origin}' failed: " * (record.kind == "fault") + record.message)
+                culprit = f"'{record.origin}' failed: " if record.kind == "fault" else ""
+                self._tell(record.time, culprit + record.message)
             elif isinstance(record, Gap):
                 self._tell(record.start, f"gap ({record.reason})")
 

@@ -15,6 +15,11 @@ _STYLE = """body { font: 15px system-ui, sans-serif; margin: 2em auto; max-width
 table { border-collapse: collapse; display: block; overflow-x: auto; white-space: nowrap }
 td, th { border-bottom: 1px solid #ccc; padding: .3em .7em; text-align: left } img { max-width: 100% }"""
 _MARKERS = "osD^v"
+_COLOURS = 10
+"""In matplotlib's cycle. When they run out, the marker changes."""
+_GROUP_WIDTH = 0.7
+"""The share of the space between two ticks over which the conditions are spread."""
+_LEGEND_ROWS = 15
 
 
 def page(title: str, facts: dict[str, str], rows: Sequence[Row], cells: list[list[str]], source: str) -> str:
@@ -47,7 +52,8 @@ def _plots(rows: Sequence[Row]) -> Iterator[str]:
             (_by_tag if tag else _by_condition)(axes, some, measure)
             axes.set_title(measure)
             axes.grid(alpha=0.3)
-            figure.savefig(drawing := io.BytesIO(), format="svg", metadata={"Date": None})
+            drawing = io.BytesIO()
+            figure.savefig(drawing, format="svg", metadata={"Date": None})
             encoded = base64.b64encode(drawing.getvalue()).decode()
             yield f'<img alt="{measure}" src="data:image/svg+xml;base64,{encoded}">'
 
@@ -62,17 +68,19 @@ def _by_condition(axes: Axes, rows: Sequence[Row], measure: str) -> None:
 
 
 def _by_tag(axes: Axes, rows: Sequence[Row], measure: str) -> None:
-    values, conditions = (
-        list(dict.fromkeys(row.value for row in rows)),
-        list(dict.fromkeys(row.condition for row in rows)),
-    )
+    values = list(dict.fromkeys(row.value for row in rows))
+    conditions = list(dict.fromkeys(row.condition for row in rows))
     handles = []
     for index, condition in enumerate(conditions):
-        known = [(row.value, figure) for row in rows if row.condition == condition and (figure := row.figures[measure])]
-        places = [values.index(value) + 0.7 * (index + 0.5) / len(conditions) - 0.35 for value, _ in known]
-        axes.vlines(places, [each.low for _, each in known], [each.high for _, each in known], f"C{index % 10}")
-        handles += axes.plot(places, [each.value for _, each in known], f"C{index % 10}{_MARKERS[index // 10 % 5]}")
+        figures = {row.value: row.figures[measure] for row in rows if row.condition == condition}
+        known = [figure for figure in figures.values() if figure]
+        shift = _GROUP_WIDTH * ((index + 0.5) / len(conditions) - 0.5)
+        places = [values.index(value) + shift for value, figure in figures.items() if figure]
+        colour = f"C{index % _COLOURS}"
+        marker = _MARKERS[index // _COLOURS % len(_MARKERS)]
+        axes.vlines(places, [each.low for each in known], [each.high for each in known], colour)
+        handles += axes.plot(places, [each.value for each in known], colour + marker)
     axes.set_xticks(range(len(values)), values, rotation=20, ha="right")
     axes.figure.legend(
-        handles, conditions, loc="outside right upper", fontsize="small", ncols=1 + len(conditions) // 15
+        handles, conditions, loc="outside right upper", fontsize="small", ncols=1 + len(conditions) // _LEGEND_ROWS
     )

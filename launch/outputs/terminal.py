@@ -3,7 +3,7 @@
 import math
 import sys
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -12,12 +12,24 @@ from rich.table import Table
 from rich.text import Text
 
 from casa.conventions import decibels
+from casa.engine.blackboard import Page
 from casa.engine.session import Sink, Step
 from casa.records import Event, Scene, Source, Truth
 
 COLOURS = ("cyan", "magenta", "yellow", "green", "bright_red", "bright_blue")
-RADIUS = 7
+ARROWS = "↑↖←↙↓↘→↗"
+TRUTH_RADIUS = 7
+"""In rows. A row is as high as two columns are wide."""
+RING_RADIUS = TRUTH_RADIUS - 1
+NOSE_RADIUS = 1.4
+RING_STEP_DEGREES = 10
+SOUNDING_DB = -40
+"""A true source is drawn while it is no further below its loudest block."""
+DOUBTFUL = 0.25
+"""Above this mirror probability, a direction is shown with a question mark."""
 MAX_EVENTS_SHOWN = 1_000
+PIPE_COLUMNS = 200
+"""The width of output that goes to no terminal, where no cell should be cut."""
 
 
 def printable(text: str) -> Text:
@@ -31,36 +43,54 @@ def compass(scene: Scene, truth: Truth | None) -> Text:
 
     def draw(azimuth: float, radius: float, text: str, style: str) -> None:
         angle = math.radians(azimuth)
-        row, column = round(-radius * math.cos(angle)), round(-2 * radius * math.sin(angle))
-        cells.update({(row, column + index): (each, style) for index, each in enumerate(text)})
+        row = round(-radius * math.cos(angle))
+        first_column = round(-2 * radius * math.sin(angle))
+        for column, character in enumerate(text, first_column):
+            cells[row, column] = character, style
 
-    for azimuth in range(0, 360, 10):
-        draw(azimuth, RADIUS - 1, "·", "dim")
+    for azimuth in range(0, 360, RING_STEP_DEGREES):
+        draw(azimuth, RING_RADIUS, "·", "dim")
     for true in truth.sources if truth else ():
-        if true.activity_db > -40:
-            draw(true.world_azimuth, RADIUS, "o", "dim")
+        if true.activity_db > SOUNDING_DB:
+            draw(true.world_azimuth, TRUTH_RADIUS, "o", "dim")
     for source in scene.sources:
-        draw(source.world_azimuth, RADIUS - 1, str(source.id), _style(source))
+        draw(source.world_azimuth, RING_RADIUS, str(source.id), _style(source))
     draw(0, 0, "@", "bold")
-    draw(scene.head_yaw, 1.4, "↑↖←↙↓↘→↗"[round(scene.head_yaw / 45) % 8], "bold")
-    columns = range(-2 * RADIUS, 2 * RADIUS + 3)
-    rows = ([cells.get((row, column), " ") for column in columns] for row in range(-RADIUS, RADIUS + 1))
-    return Text("\n").join(Text.assemble(*row) for row in rows)
+    arrow = ARROWS[round(scene.head_yaw / 360 * len(ARROWS)) % len(ARROWS)]
+    draw(scene.head_yaw, NOSE_RADIUS, arrow, "bold")
+    columns = range(-2 * TRUTH_RADIUS, 2 * TRUTH_RADIUS + 3)
+    rows = range(-TRUTH_RADIUS, TRUTH_RADIUS + 1)
+    return Text("\n").join(Text.assemble(*(cells.get((row, column), " ") for column in columns)) for row in rows)
 
 
 def _style(source: Source) -> str:
     return f"{'bold' if source.active else 'dim'} {COLOURS[source.id % len(COLOURS)]}"
 
 
+def _is_doubtful(sound: Source | Event) -> bool:
+    return (sound.mirror_probability or 0) > DOUBTFUL
+
+
+def _direction(sound: Source | Event) -> str:
+    if sound.world_azimuth is None:
+        return "-"
+    return f"{sound.world_azimuth:+.0f}°{' ?' if _is_doubtful(sound) else ''}"
+
+
 def _sources(scene: Scene) -> Table:
     table = Table("id", "class", "world", "nose", "dBFS", box=None)
     for each in scene.sources:
         label = f"{each.label} {each.scores[each.label]:.2f}" if each.label else "unknown"
-        doubt = "?" if each.mirror_probability > 0.25 else ""
         level = f"{each.level_db:.0f}" if each.active and each.level_db is not None else "-"
-        angles = f"{each.world_azimuth:+.0f}°{doubt}", f"{each.azimuth:+.0f}°"
-        table.add_row(str(each.id), printable(label), *angles, level, style=_style(each))
+        cells = str(each.id), label, _direction(each), f"{each.azimuth:+.0f}°", level
+        table.add_row(*map(printable, cells), style=_style(each))
     return table
+
+
+def _status(scene: Scene, page: Page) -> str:
+    left, right = decibels(page.block.samples.var(axis=1))
+    took = 1e3 * sum(page.seconds.values())
+    return f"{scene.end:7.1f} s  head {scene.head_yaw:+4.0f}°  L {left:.0f} R {right:.0f} dBFS  {took:5.1f} ms"
 
 
 class LiveView(Sink):
@@ -70,23 +100,19 @@ class LiveView(Sink):
         self._live = Live(console=Console(), auto_refresh=False)
 
     def write(self, step: Step) -> None:
-        if not step.page or not (scene := step.page.get(Scene)):
+        if not step.page or not step.page.has([Scene]):
             return
-        left, right = decibels(step.page.block.samples.var(axis=1))
-        took = 1e3 * sum(step.page.seconds.values())
-        status = f"{scene.end:7.1f} s  head {scene.head_yaw:+4.0f}°  L {left:.0f} R {right:.0f} dBFS  {took:5.1f} ms"
+        scene = step.page[Scene]
+        status = _status(scene, step.page)
         if not self._live.console.is_terminal:
-            heard = [
-                f"#{each.id} {each.label or 'unknown'} {each.world_azimuth:+.0f}°"
-                for each in scene.sources
-                if each.active
-            ]
-            print(status, printable(", ".join(heard)), sep="  ", flush=True)
+            active = [each for each in scene.sources if each.active]
+            heard = ", ".join(f"#{each.id} {each.label or 'unknown'} {_direction(each)}" for each in active)
+            print(status, printable(heard), sep="  ", flush=True)
             return
-        notes = (f"\ndetected: {', '.join(scene.detected) or '-'}", *(f"missing: {name}" for name in scene.missing))
-        layout = Table.grid(padding=(0, 2))
+        notes = ["", f"detected: {', '.join(scene.detected) or '-'}", *(f"missing: {name}" for name in scene.missing)]
         truth = next((record for record in step.records if isinstance(record, Truth)), None)
-        layout.add_row(compass(scene, truth), Group(_sources(scene), *map(Text, notes)))
+        layout = Table.grid(padding=(0, 2))
+        layout.add_row(compass(scene, truth), Group(_sources(scene), *map(printable, notes)))
         self._live.start()
         self._live.update(Group(Text(status.strip() + " a block"), layout), refresh=True)
 
@@ -95,44 +121,61 @@ class LiveView(Sink):
 
 
 class ProgressBar(Sink):
+    """Shows on standard error how many of an input's `blocks` are done."""
+
     def __init__(self, name: str, blocks: int) -> None:
-        console = Console(file=sys.stderr)
-        self._bar = Progress(
-            *Progress.get_default_columns()[1:], console=console, transient=True, redirect_stdout=False
-        )
+        _, *columns = Progress.get_default_columns()  # the first would read the name as markup
+        self._bar = Progress(*columns, console=Console(file=sys.stderr), transient=True, redirect_stdout=False)
         self._task = self._bar.add_task(name, total=blocks)
 
     def write(self, step: Step) -> None:
         self._bar.start()
-        self._bar.advance(self._task, step.block is not None)
+        if step.block:
+            self._bar.advance(self._task)
 
     def close(self) -> None:
         self._bar.stop()
 
 
-def print_events(title: str, events: Iterable[Event], left_out: int = 0) -> None:
-    table = Table("class", "onset", "offset", "direction", "source", "score", box=None)
+def print_events(title: str, events: Sequence[Event], left_out: int = 0) -> None:
+    """A table of the events by onset, which says so if `left_out` earlier ones are not in it."""
+    table = Table("class", "onset", "offset", "direction", "source", "score", "mirror", box=None)
     for event in sorted(events, key=lambda event: event.onset):
-        place = ("-", "-") if event.source is None else (f"{event.world_azimuth:+.0f}°", str(event.source))
-        times = f"{event.onset:.1f} s", f"{event.offset:.1f} s"
-        table.add_row(printable(event.label or "unknown"), *times, *place, f"{event.score:.2f}")
-    console = Console(highlight=False)
-    console.print(printable(title), table if table.rows else "no events", sep="\n")
+        table.add_row(*map(printable, _event_cells(event)))
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else PIPE_COLUMNS)
+    console.print(printable(title), table if events else "no events", sep="\n")
+    if any(map(_is_doubtful, events)):
+        console.print("? front and back may be exchanged; 'mirror' is the probability of that")
     if left_out:
         console.print(f"{left_out} earlier events are not shown; --out keeps them all")
+
+
+def _event_cells(event: Event) -> list[str]:
+    return [
+        event.label or "unknown",
+        f"{event.onset:.1f} s",
+        f"{event.offset:.1f} s",
+        _direction(event),
+        "-" if event.source is None else str(event.source),
+        f"{event.score:.2f}",
+        "-" if event.mirror_probability is None else f"{event.mirror_probability:.2f}",
+    ]
 
 
 class EventTable(Sink):
     """Ends a session with its events."""
 
     def __init__(self, title: str) -> None:
-        self._title, self._count, self._began = title, 0, False
+        self._title = title
+        self._began = False
+        self._count = 0
         self._events: deque[Event] = deque(maxlen=MAX_EVENTS_SHOWN)
 
     def write(self, step: Step) -> None:
         events = [record for record in step.records if isinstance(record, Event)]
         self._events.extend(events)
-        self._count, self._began = self._count + len(events), True
+        self._count += len(events)
+        self._began = True
 
     def close(self) -> None:
         if self._began:
