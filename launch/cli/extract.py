@@ -1,103 +1,91 @@
 """`casa extract`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from casa.conventions import BLOCK, HOP, Array, class_name, decibels
+from casa.conventions import BLOCK, HOP, Array, decibels
 from casa.engine.session import Arrival, Sink, Step
 from casa.errors import CasaError
 from casa.hypotheses import Block, Extracted
+from casa.launch.assembly.keywords import read_names
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.recordings import Recording
 from casa.launch.assembly.running import Outputs, Runner
 from casa.messages import tell
 from casa.records import Event, Notice, Scene
-from casa.storage.outputs import require_absent, require_unused
+from casa.storage.files import readable_name
+from casa.storage.outputs import require_absent, require_unused, whole_file
 from casa.storage.streams import WavWriter, file_name
 
 NEAR_SILENCE_DB = -20.0
-
-
-class _Writer(Sink):
-    """Writes each target, or all but it, so that sample n of the output is sample n of the input."""
-
-    asks_for = (Extracted,)
-
-    def __init__(self, paths: list[Path], remove: bool, blocks: int) -> None:
-        self._paths, self._remove, self._blocks = paths, remove, blocks
-        self._files: list[WavWriter] = []
-        self._last_hop: Array = np.zeros((2, HOP), np.float32)
-        self._length = 0
-        self.input_energy = self.extracted_energy = 0.0
-        self.detected: set[str] = set()
-        self.refusal: str | None = None
-
-    def write(self, step: Step) -> None:
-        if not step.page:
-            return
-        block, extracted = step.page.block, step.page.get(Extracted)
-        self._files = self._files or [WavWriter(path, blocks=self._blocks) for path in self._paths]
-        delayed = np.concatenate([self._last_hop, block.samples[:, :-HOP]], axis=1)
-        sounds = extracted.samples if extracted else np.zeros((len(self._files), 2, BLOCK), np.float32)
-        self._last_hop = block.samples[:, -HOP:]
-        self._length = block.index * BLOCK + block.length if block.length else self._length
-        for file, sound in zip(self._files, sounds, strict=True):
-            wanted = self._length + HOP - block.index * BLOCK
-            file.write(block.index, (delayed - sound if self._remove else sound)[:, :wanted])
-        self.input_energy += float(delayed.var(axis=1).mean())
-        self.extracted_energy += float(np.mean(sounds**2))
-        self.detected.update(step.page[Scene].detected)
-        if not extracted:
-            self.refusal = next((each.message for each in step.records if isinstance(each, Notice)), self.refusal)
-
-    def close(self) -> None:
-        with ExitStack() as files:
-            for file in self._files:
-                files.enter_context(closing(file))
-
-    def discard(self) -> None:
-        for file in self._files:
-            file.path.unlink()
+"""An extraction this far below the input is taken to have found nothing."""
+NO_ENERGY = 1e-12
 
 
 def extract_sound(
     path: Path, out: Path, label: str | None, azimuth: float | None, everything: bool, remove: bool, options: Options
 ) -> None:
-    if [label is not None, azimuth is not None, everything].count(True) != 1:
+    """Write the sum of the comma-separated names in `label`, the source at `azimuth`, or a file for each class.
+
+    With `remove`, each output holds all but its sound.
+    """
+    names = list(read_names(label or ""))
+    if [bool(names), azimuth is not None, everything].count(True) != 1:
         raise CasaError("give one of --label, --azimuth and --all")
-    (require_unused if everything else require_absent)(out)
-    if not everything and out.suffix.lower() != ".wav":
-        raise CasaError(f"{out}: the output is a WAV file, so its name must end in .wav")
-    runner, recording = Runner(Outputs(quiet=True)), Recording(path, options)
-    labels = _classes_in(recording, runner) if everything else [class_name(label)] if label is not None else []
-    if everything and not labels:
-        tell(f"{path}: no class was found, so nothing was written")
+    if everything:
+        require_unused(out)
+        _extract_each_class(Recording(path, options), out, remove)
         return
-    paths = [out / f"{file_name(each)}.wav" for each in labels] if everything else [out]
+    require_absent(out)
+    if out.suffix.lower() != ".wav":
+        raise CasaError(f"{out}: the output is a WAV file, so its name must end in .wav")
+    writer = _extract(Recording(path, options), names, azimuth, [out], remove)
+    absent = [name for name in names if name not in writer.heard]
+    if azimuth is not None and writer.share_db < NEAR_SILENCE_DB:
+        absent = [f"source at {azimuth:g}°"]
+    if absent:
+        left = "next to nothing was removed" if remove else f"the output is {-writer.share_db:.0f} dB below the input"
+        consequence = "" if len(absent) < len(names) else f"; {left}"
+        tell(f"{path}: found no {' and no '.join(absent)}{consequence}")
+
+
+def _extract_each_class(recording: Recording, folder: Path, remove: bool) -> None:
+    labels = _Labels()
+    _listen(recording, recording.arrivals(), labels)
+    names = sorted(labels.found)
+    if names:
+        _extract(recording, names, None, [folder / f"{file_name(name)}.wav" for name in names], remove)
+    else:
+        tell(f"{recording.setup.input}: no class was found, so nothing was written")
+
+
+def _extract(
+    recording: Recording, names: list[str], azimuth: float | None, paths: list[Path], remove: bool
+) -> "_Writer":
+    """Write one file for each name, or their sum if there is one path."""
+    recording.preset = recording.preset.changed("extractor", enabled=True, labels=names, azimuth=azimuth)
     paths[0].parent.mkdir(parents=True, exist_ok=True)
-    recording.preset = recording.preset.changed("extractor", enabled=True, labels=labels, azimuth=azimuth)
-    writer = _Writer(paths, remove, recording.blocks)
-    try:
-        runner.run(
-            str(path), _with_run_out(recording), lambda sinks: recording.session([writer, *sinks]), recording.blocks
-        )
-        if runner.stop.is_set():
-            raise KeyboardInterrupt
-        if writer.refusal and writer.extracted_energy < 1e-12:
-            raise CasaError(f"{path}: nothing can be extracted without directions")
-    except BaseException:
-        writer.discard()  # half an output would pass for a whole one
-        raise
-    share = decibels(writer.extracted_energy) - decibels(writer.input_energy + 1e-12)
-    if not everything and (labels[0] not in writer.detected if labels else share < NEAR_SILENCE_DB):
-        outcome = "next to nothing was removed" if remove else f"the output is {-share:.0f} dB below the input"
-        tell(f"{path}: found no {labels[0] if labels else f'source at {azimuth:g}°'}; {outcome}")
-    for each in paths:
-        print(f"wrote {each}")
+    with ExitStack() as outputs:
+        partials = [outputs.enter_context(whole_file(path)) for path in paths]
+        files = [outputs.enter_context(closing(WavWriter(path, blocks=recording.blocks))) for path in partials]
+        writer = _Writer(files, remove)
+        _listen(recording, _with_run_out(recording), writer)
+        if writer.refused and writer.extracted_energy < NO_ENERGY:
+            raise CasaError(f"{recording.setup.input}: nothing can be extracted without directions")
+    for path in paths:
+        print(f"wrote {readable_name(path)}")
+    return writer
+
+
+def _listen(recording: Recording, arrivals: Iterable[Arrival], sink: Sink) -> None:
+    runner = Runner(Outputs(quiet=True))
+    runner.run(recording.setup.input, arrivals, lambda sinks: recording.session([sink, *sinks]), recording.blocks)
+    if runner.stop.is_set():
+        raise KeyboardInterrupt
 
 
 def _with_run_out(recording: Recording) -> Iterator[Arrival]:
@@ -110,17 +98,57 @@ def _with_run_out(recording: Recording) -> Iterator[Arrival]:
         yield Arrival(replace(block, index=block.index + 1, samples=block.samples[:, ::-1].copy(), length=0))
 
 
+class _Writer(Sink):
+    """Writes the extracted sounds, or all but them, so that sample n of the output is sample n of the input."""
+
+    asks_for = (Extracted,)
+
+    def __init__(self, files: list[WavWriter], remove: bool) -> None:
+        self._files = files
+        self._remove = remove
+        self._last_hop: Array = np.zeros((2, HOP), np.float32)
+        self._input_length = 0
+        self._input_energy = 0.0
+        self.extracted_energy = 0.0
+        self.heard: set[str] = set()
+        self.refused = False
+        """Whether a notice has kept the extractor from running."""
+
+    @property
+    def share_db(self) -> float:
+        """The energy of what was extracted, relative to the input's."""
+        return decibels(self.extracted_energy) - decibels(self._input_energy + NO_ENERGY)
+
+    def write(self, step: Step) -> None:
+        if not step.page:
+            return
+        block = step.page.block
+        extracted = step.page.get(Extracted)
+        sounds = extracted.samples if extracted else np.zeros((len(self._files), 2, BLOCK), np.float32)
+        if len(self._files) == 1:
+            sounds = sounds.sum(axis=0, keepdims=True)
+
+        # Extracted sound lags its block by a hop, so the input that it is taken from must lag too.
+        delayed = np.concatenate([self._last_hop, block.samples[:, :-HOP]], axis=1)
+        self._last_hop = block.samples[:, -HOP:]
+        if block.length:
+            self._input_length = block.index * BLOCK + block.length
+        wanted = self._input_length + HOP - block.index * BLOCK
+        for file, sound in zip(self._files, delayed - sounds if self._remove else sounds, strict=True):
+            file.write(block.index, sound[:, :wanted])
+
+        self._input_energy += float(delayed.var(axis=1).mean())
+        self.extracted_energy += float(np.mean(sounds**2))
+        self.heard.update(step.page[Scene].detected)
+        if not extracted and any(isinstance(record, Notice) for record in step.records):
+            self.refused = True
+
+
 class _Labels(Sink):
+    """Collects the labels of the events that have a source."""
+
     def __init__(self) -> None:
         self.found: set[str] = set()
 
     def write(self, step: Step) -> None:
         self.found.update(each.label for each in step.records if isinstance(each, Event) and each.label and each.source)
-
-
-def _classes_in(recording: Recording, runner: Runner) -> list[str]:
-    labels = _Labels()
-    runner.run(
-        recording.setup.input, recording.arrivals(), lambda sinks: recording.session([labels, *sinks]), recording.blocks
-    )
-    return sorted(labels.found)

@@ -42,6 +42,14 @@ def test_the_output_is_as_long_as_the_input_and_adds_up_with_the_rest(scene, tmp
     kept, _ = extract(tmp_path / "in.wav", tmp_path / "kept.wav", "--azimuth", 40)
     rest, _ = extract(tmp_path / "in.wav", tmp_path / "rest.wav", "--azimuth", 40, "--remove")
     np.testing.assert_allclose(kept + rest, scene[1][:, :length], atol=1e-6)
+    if length >= 16_000:  # silence would add up too
+        assert sdr(kept, scene[2][:, :length]) > 5
+
+
+def test_several_names_are_summed_and_an_absent_one_is_told(scene, tmp_path):
+    path, _, talker, alarm = scene
+    extracted, message = extract(path, tmp_path / "out.wav", "--label", "alarm, female_speech,dog")
+    assert sdr(extracted, talker + alarm) > 8 and message.endswith("found no dog\n")
 
 
 def test_all_writes_each_class_found_from_any_rate(scene, tmp_path):
@@ -60,7 +68,7 @@ def test_an_absent_sound_is_near_silence_and_said_to_be(scene, tmp_path, words):
 
 
 def test_refusals_leave_every_file_as_it_was(scene, tmp_path):
-    assert "valid: alarm, baby" in refusal("extract", scene[0], "--label", "cat", "--out", tmp_path / "out.wav")
+    assert "valid: alarm, baby" in refusal("extract", scene[0], "--label", "unicorn", "--out", tmp_path / "out.wav")
     assert "never overwritten" in refusal("extract", scene[0], "--label", "dog", "--out", scene[0])
     assert not list(tmp_path.iterdir()) and soundfile.info(scene[0]).frames == 80_000
 
