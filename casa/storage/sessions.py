@@ -89,6 +89,10 @@ def way_to(path: Path, folder: Path) -> Path:
     return Path(os.path.relpath(path, folder)) if path.anchor == folder.anchor else path
 
 
+class NoAudio(CasaError):
+    """A session's audio was not kept, is gone, or has changed."""
+
+
 class StoredSession:
     """A session folder, opened for reading."""
 
@@ -105,11 +109,6 @@ class StoredSession:
             raise CasaError(f"{path}: has format version {fields.get('version')}; this casa reads {SESSION_VERSION}")
         self.description = check(Description, fields, path)
 
-    @property
-    def had_audio(self) -> bool:
-        """False for a live session that was not recorded."""
-        return self.description.recording is not None or (self.folder / EARS).is_file()
-
     def recording_places(self) -> list[Path]:
         """Where the recording may be: where it was from the folder, where it was, or beside the folder."""
         stored = self.description
@@ -123,19 +122,19 @@ class StoredSession:
 
     def find_audio(self) -> Path:
         """The session's own copy of the ear signals, or the very recording that it was made from."""
-        if not self.had_audio:
-            raise CasaError(f"{self.folder}: has no audio to replay (`casa listen` keeps it only with --record)")
         if (self.folder / EARS).is_file():
             return self.folder / EARS
+        if not self.description.recording:
+            raise NoAudio(f"{self.folder}: has no audio to replay (`casa listen` keeps it only with --record)")
         found = [place for place in self.recording_places() if place.is_file()]
         if not found:
-            raise CasaError(
+            raise NoAudio(
                 f"{self.folder}: its recording {self.description.recording} is gone; put it back, or beside the folder"
             )
         for place in found:
             if self._is_its_recording(place):
                 return place
-        raise CasaError(f"{self.folder}: its recording {found[0]} has changed since the session was made")
+        raise NoAudio(f"{self.folder}: its recording {found[0]} has changed since the session was made")
 
     def _is_its_recording(self, path: Path) -> bool:
         if self.description.recording_sha256:

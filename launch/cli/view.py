@@ -11,6 +11,7 @@ from casa.storage.sessions import StoredSession
 
 
 def view(folder: Path, options: Options, host: str, port: int) -> None:
+    """Serve the dashboard on a session folder until Ctrl-C."""
     feed = StoredFeed(StoredSession(folder), options)
 
     async def serve() -> None:

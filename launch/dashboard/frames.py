@@ -6,17 +6,30 @@ from typing import Any
 
 import numpy as np
 
-from casa.conventions import Array, decibels
+from casa.conventions import BLOCK_SECONDS, Array, decibels
 from casa.engine.blackboard import Page
 from casa.hypotheses import DirectionEvidence, Masks, Spectra, StreamAudio
+from casa.knowledge_sources.identification.events import EventFinder
 from casa.records import Record, Scene, Truth
+from casa.storage.files import readable_name
 
-HISTORY_BLOCKS = 60
+HISTORY_SECONDS = 30
+HISTORY_BLOCKS = round(HISTORY_SECONDS / BLOCK_SECONDS)
 COLUMNS = 8
 """Of the ratemap, for each block."""
+LEVEL_OFFSET_DB = 150
+"""Added to the ratemap's levels, so that they fit into a byte."""
+NOBODY = 0
+"""The id of what belongs to no source."""
+
+
+def hello(title: str, events: EventFinder.Options) -> dict[str, Any]:
+    """The first message to a page. Its timeline goes on through the same pauses as events do."""
+    return {"type": "hello", "title": readable_name(title), "pause": events.pause}
 
 
 def frame(records: Iterable[Record], page: Page | None) -> dict[str, Any] | None:
+    """The message for one block, or None if it has no scene."""
     by_type = {type(record): record for record in records}
     if Scene not in by_type:
         return None
@@ -33,19 +46,22 @@ def frame(records: Iterable[Record], page: Page | None) -> dict[str, Any] | None
 
 
 def _ratemap(spectra: Spectra, masks: Masks | None) -> dict[str, Any]:
-    """Bytes [COLUMNS, bands]: the level in dB plus 150, and the owner as an index into `ids`; 0 is nobody."""
-
-    def coarse(values: Array) -> Array:
-        return values.reshape(*values.shape[:-2], COLUMNS, -1, values.shape[-1]).mean(axis=-2)
-
-    level = (decibels(coarse(spectra.power)) + 150).clip(0, 255)
+    """Bytes [COLUMNS, bands]: the level, and the owner as an index into `ids`."""
+    level = decibels(_in_columns(spectra.power)) + LEVEL_OFFSET_DB
     shares = np.concatenate([masks.rest[None], masks.masks]).mean(axis=1) if masks else np.ones((1, 1, 1))
-    owner = coarse(shares * spectra.power).argmax(axis=0)
-    encoded = {
-        name: base64.b64encode(each.astype(np.uint8).tobytes()).decode()
-        for name, each in (("level", level), ("owner", owner))
-    }
-    return encoded | {"columns": COLUMNS, "ids": [0, *(masks.ids.tolist() if masks else ())]}
+    owner = _in_columns(shares * spectra.power).argmax(axis=0)
+    ids = [NOBODY, *(masks.ids.tolist() if masks else ())]
+    return {"level": _as_bytes(level), "owner": _as_bytes(owner), "columns": COLUMNS, "ids": ids}
+
+
+def _in_columns(values: Array) -> Array:
+    """[..., frames, bands] to its means [..., COLUMNS, bands]."""
+    *leading, _, bands = values.shape
+    return values.reshape(*leading, COLUMNS, -1, bands).mean(axis=-2)
+
+
+def _as_bytes(values: Array) -> str:
+    return base64.b64encode(values.clip(0, 255).astype(np.uint8).tobytes()).decode()
 
 
 def sound(page: Page | None, listening: int | str | None) -> bytes | None:
@@ -55,5 +71,6 @@ def sound(page: Page | None, listening: int | str | None) -> bytes | None:
     if listening == "ears":
         return page.block.samples.astype("<f4").tobytes()
     streams = page.get(StreamAudio)
-    ids = streams.ids.tolist() if streams else []
-    return streams.samples[ids.index(listening)].astype("<f4").tobytes() if streams and listening in ids else None
+    if not streams or listening not in streams.ids.tolist():
+        return None
+    return streams.samples[streams.ids.tolist().index(listening)].astype("<f4").tobytes()

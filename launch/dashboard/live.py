@@ -8,9 +8,13 @@ from typing import Any
 from casa.engine.session import Sink, Step
 from casa.errors import CasaError
 from casa.hypotheses import StreamAudio
+from casa.knowledge_sources.identification.events import EventFinder
 from casa.launch.assembly.controls import Controls
-from casa.launch.dashboard.frames import HISTORY_BLOCKS, frame, sound
+from casa.launch.dashboard.frames import HISTORY_BLOCKS, frame, hello, sound
 from casa.launch.dashboard.server import Viewer
+
+QUEUED_STEPS = 4
+"""If the event loop falls further behind, the pages lose blocks, and the session does not wait."""
 
 
 class LiveFeed(Sink):
@@ -19,10 +23,12 @@ class LiveFeed(Sink):
     would_like = (StreamAudio,)
 
     def __init__(self, title: str, controls: Controls | None) -> None:
-        self._title, self._controls, self._loop = title, controls, asyncio.get_running_loop()
+        self._hello = hello(title, EventFinder.Options())
+        self._controls = controls
+        self._loop = asyncio.get_running_loop()
         self._viewers: set[Viewer] = set()
         self._history: deque[dict[str, Any]] = deque(maxlen=HISTORY_BLOCKS)
-        self._steps: deque[Step] = deque(maxlen=4)
+        self._steps: deque[Step] = deque(maxlen=QUEUED_STEPS)
 
     def write(self, step: Step) -> None:
         self._steps.append(step)
@@ -39,7 +45,8 @@ class LiveFeed(Sink):
                     viewer.send(sound(step.page, viewer.listening))
 
     async def serve(self, viewer: Viewer, requests: AsyncIterator[dict[str, Any]]) -> None:
-        viewer.send({"type": "hello", "title": self._title, "controls": self._controls and self._controls.state()})
+        """Feed one page until its requests end."""
+        viewer.send(self._hello | {"controls": self._controls.state() if self._controls else None})
         for message in self._history:
             viewer.send(message)
         self._viewers.add(viewer)

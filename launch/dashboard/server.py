@@ -17,6 +17,9 @@ from casa.messages import tell
 STATIC = Path(__file__).parent / "static"
 MAX_VIEWERS = 16
 QUEUED_MESSAGES = 200
+MAX_REQUEST_BYTES = 4_096
+CLOSING_SECONDS = 0.5
+"""How long a page may keep the server from stopping."""
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -32,11 +35,14 @@ class Viewer:
         self.listening: int | str | None = None
 
     def send(self, message: dict[str, Any] | bytes | None) -> None:
+        """Queue a message or a block of sound, if there is one."""
         if message and not self.outbox.full():
             self.outbox.put_nowait(message)
 
 
 class Feed(Protocol):
+    """Where the pages' content comes from."""
+
     async def serve(self, viewer: Viewer, requests: AsyncIterator[dict[str, Any]]) -> None:
         """Feed one page until its requests end."""
 
@@ -76,6 +82,7 @@ async def _deliver(channel: web.WebSocketResponse, viewer: Viewer) -> None:
 
 @asynccontextmanager
 async def serving(feed: Feed, host: str, port: int) -> AsyncIterator[None]:
+    """Serve the dashboard while the block runs. With port 0, the system chooses one."""
     channels: set[web.WebSocketResponse] = set()
 
     @web.middleware
@@ -92,7 +99,8 @@ async def serving(feed: Feed, host: str, port: int) -> AsyncIterator[None]:
     async def stream(request: web.Request) -> web.WebSocketResponse:
         if len(channels) >= MAX_VIEWERS:
             raise web.HTTPServiceUnavailable(text=f"at most {MAX_VIEWERS} pages at a time")
-        channel, viewer = web.WebSocketResponse(max_msg_size=4_096, compress=False, timeout=1), Viewer()
+        channel = web.WebSocketResponse(max_msg_size=MAX_REQUEST_BYTES, compress=False, timeout=CLOSING_SECONDS)
+        viewer = Viewer()
         await channel.prepare(request)
         channels.add(channel)
         delivery = asyncio.create_task(_deliver(channel, viewer))
@@ -105,7 +113,7 @@ async def serving(feed: Feed, host: str, port: int) -> AsyncIterator[None]:
 
     app = web.Application(middlewares=[guard])
     app.add_routes([web.get("/", page), web.get("/stream", stream), web.static("/static", STATIC)])
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=CLOSING_SECONDS)
     await runner.setup()
     try:
         try:

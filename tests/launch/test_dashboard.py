@@ -5,11 +5,18 @@ import shutil
 import subprocess
 
 import aiohttp
+import numpy as np
 import pytest
+import soundfile
 from conftest import CASA, casa, require, wait_for
 from playwright.sync_api import expect, sync_playwright
 
 from casa.conventions import angle_between
+from casa.launch.api import replay
+from casa.launch.assembly.options import Options
+from casa.launch.dashboard.frames import sound
+from casa.launch.dashboard.stored import StoredFeed
+from casa.storage.sessions import StoredSession
 
 HOSTILE = "<script>window.hit=1</script>"
 SCENE = f"[noise]\nlevel_db = -65\n[[sources]]\nsound = 'female_speech'\nname = '{HOSTILE}'\nazimuth = 40\n"
@@ -78,6 +85,26 @@ def test_a_stored_session_seeks_and_plays(serve, page, tmp_path):
     assert hears(page, -130, 35) and page.locator("#evidence").get_attribute("d")
     page.click("#play")
     expect(page.locator("#clock")).to_contain_text("15.5 s", **PATIENT)
+
+
+def test_a_stored_source_sounds_from_its_own_side_wherever_playing_starts(recording, tmp_path):
+    list(replay(recording, out=tmp_path / "run"))
+    log = tmp_path / "run" / "hypotheses.jsonl"
+    log.write_text(log.read_text().replace('"id":', '"id":7'))  # ids that no fresh tracker would give
+    (scene,), page = list(StoredFeed(StoredSession(tmp_path / "run"), Options()).steps(4))[-3]
+    sides = {}
+    for source in scene.sources:
+        left, right = np.frombuffer(sound(page, source.id), "<f4").reshape(2, -1)
+        sides[bool(source.azimuth > 0)] = bool(left.var() > right.var())
+    assert sides == {True: True, False: False}
+
+
+def test_an_overwritten_recording_is_not_drawn(two_sounds, tmp_path, capsys):
+    soundfile.write(tmp_path / "in.wav", two_sounds[:8_000], 16_000)
+    list(replay(tmp_path / "in.wav", out=tmp_path / "run"))
+    soundfile.write(tmp_path / "in.wav", two_sounds[8_000:16_000], 16_000)
+    ((records, page),) = StoredFeed(StoredSession(tmp_path / "run"), Options()).steps(0)
+    assert len(records) == 1 and page is None and "has changed" in capsys.readouterr().err
 
 
 async def test_foreign_pages_and_bad_requests_are_refused(serve):

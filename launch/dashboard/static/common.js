@@ -2,6 +2,7 @@
 
 const COLOURS = ["#6bd6a0", "#f2b45a", "#7fb2ff", "#f28ab2", "#c3a1ff", "#e6e06b", "#ff8f70", "#62d9d9"];
 
+export const BLOCK_SECONDS = 0.5;
 export const HISTORY = 60;
 export const byId = (id) => document.getElementById(id);
 export const colour = (id) => COLOURS[id % COLOURS.length];

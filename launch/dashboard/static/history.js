@@ -1,6 +1,6 @@
 // The two pictures over time. They share one time axis, with the latest block at the right.
 
-import { HISTORY, byId, colour, named } from "./common.js";
+import { BLOCK_SECONDS, HISTORY, byId, colour, named } from "./common.js";
 
 const MARGIN = 40, RANGE_DB = 55, FAINT = "#93a0b3";
 
@@ -14,13 +14,14 @@ function prepare(id, frames) {
   return { context, width, height, first, x: (block) => MARGIN + ((block - first) / HISTORY) * (width - MARGIN) };
 }
 
-function runsBySource(frames) {
+// A run goes on through `pause` seconds of silence.
+function runsBySource(frames, pause) {
   const runs = new Map();
   for (const { scene } of frames) {
     for (const { id, label } of scene.sources.filter((source) => source.active)) {
       if (!runs.has(id)) runs.set(id, []);
       const last = runs.get(id).at(-1);
-      if (last && scene.block - last.end <= 2 && (last.label === label || !label || !last.label)) {
+      if (last && (scene.block - last.end) * BLOCK_SECONDS <= pause && (last.label === label || !label || !last.label)) {
         Object.assign(last, { end: scene.block + 1, label: last.label ?? label });
       } else runs.get(id).push({ start: scene.block, end: scene.block + 1, label });
     }
@@ -28,15 +29,15 @@ function runsBySource(frames) {
   return [...runs].sort((a, b) => b[1].at(-1).end - a[1].at(-1).end).slice(0, 6).sort((a, b) => a[0] - b[0]);
 }
 
-export function drawTimeline(frames) {
+export function drawTimeline(frames, pause) {
   const { context, height, first, x } = prepare("timeline", frames);
   for (let block = Math.max(0, Math.ceil(first / 10) * 10); block < first + HISTORY - 2; block += 10) {
     context.fillStyle = "#2b3442";
     context.fillRect(x(block), 0, 1, height);
     context.fillStyle = FAINT;
-    context.fillText(`${block / 2} s`, x(block) + 4, height - 6);
+    context.fillText(`${block * BLOCK_SECONDS} s`, x(block) + 4, height - 6);
   }
-  const lanes = runsBySource(frames), step = Math.min(24, (height - 16) / lanes.length);
+  const lanes = runsBySource(frames, pause), step = Math.min(24, (height - 16) / lanes.length);
   lanes.forEach(([id, runs], lane) => {
     const top = lane * step, middle = top + step / 2 - 1;
     context.fillStyle = colour(id);

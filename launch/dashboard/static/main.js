@@ -3,13 +3,16 @@ import { drawRatemap, drawTimeline } from "./history.js";
 import { drawPlan, setUpPlan } from "./plan.js";
 
 let socket, frames = [], listening = null, playing = false, hasAudio = true, drawPending = false, speaker, nextSoundAt = 0;
+let eventPause;
 
 const send = (request) => socket.readyState === WebSocket.OPEN && socket.send(JSON.stringify(request));
 const setStatus = (text) => (byId("status").textContent = text);
 
 const handlers = {
-  hello({ title, controls, blocks, audio = true }) {
-    [frames, hasAudio] = [[], audio];
+  hello({ title, pause, controls, blocks, audio = true }) {
+    frames = [];
+    hasAudio = audio;
+    eventPause = pause;
     byId("title").textContent = title;
     byId("controls").hidden = !controls;
     byId("transport").hidden = !blocks;
@@ -60,7 +63,7 @@ function redraw() {
     drawPlan(frame);
     drawSources(scene.sources);
     drawMutes(frame.truth ?? []);
-    drawTimeline(frames);
+    drawTimeline(frames, eventPause);
     drawRatemap(frames);
     drawStages();
   });
