@@ -23,7 +23,7 @@ def test_a_subscriber_in_another_process_gets_every_scene(spawn, port, two_sound
     subscriber = spawn(
         sys.executable, ROOT / "examples" / "subscriber.py", f"tcp://127.0.0.1:{port}", stdout=PIPE, text=True
     )
-    words = ("listen", "-", "--format", "float_le", "--json", "--publish-audio", "--bus-port", port)
+    words = ("listen", "-", "--rate", 16_000, "--format", "float_le", "--json", "--publish-audio", "--bus-port", port)
     listener = spawn(CASA, *words, stdin=PIPE, stdout=PIPE)
     with Client("audio", "scene", port=port) as client:
         listener.stdin.write(two_sounds[:8_000].tobytes())
@@ -44,7 +44,7 @@ def test_a_subscriber_in_another_process_gets_every_scene(spawn, port, two_sound
 
 def test_the_example_robot_closes_the_loop(spawn, port, tmp_path):
     """The robot starts when casa is ready, as a microphone would."""
-    words = ("listen", "-", "--format", "FLOAT_LE", "--json", "--publish", "--bus-port", port)
+    words = ("listen", "-", "--rate", 16_000, "--format", "FLOAT_LE", "--json", "--publish", "--bus-port", port)
     listener = spawn(CASA, *words, "--record", "--out", tmp_path / "run", stdin=PIPE, stdout=PIPE)
     wait_for((tmp_path / "run" / "session.json").exists)
     spawn(sys.executable, ROOT / "examples" / "robot.py", "--port", port, "--seconds", 8, stdout=listener.stdin)
@@ -60,7 +60,7 @@ def test_the_example_robot_closes_the_loop(spawn, port, tmp_path):
 
 
 def test_without_feedback_the_head_has_not_turned(spawn, port, two_sounds, tmp_path):
-    words = ("listen", "-", "--json", "--publish", "--bus-port", port, "--out", tmp_path / "run")
+    words = ("listen", "-", "--rate", 16_000, "--json", "--publish", "--bus-port", port, "--out", tmp_path / "run")
     output, _ = spawn(CASA, *words, stdin=PIPE, stdout=PIPE).communicate(
         np.int16(two_sounds * 32_767).tobytes(), timeout=60
     )
@@ -107,3 +107,42 @@ def test_a_busy_port_is_one_line(port, tmp_path, words):
     with socket.create_server(("127.0.0.1", port)):
         assert "already in use" in refusal("sim", "--out", tmp_path / "run", *words, port)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_client_gets_only_the_topics_that_it_named(port):
+    with zmq.Context.instance().socket(zmq.XPUB) as bus, Client("notice", port=port) as client:
+        bus.bind(f"tcp://127.0.0.1:{port}")
+        wait_for(lambda: client.receive(timeout=0) or bus.poll(0))
+        for topic in ("notice_board", "notice", "notices"):
+            notice = Notice(time=0, kind="input", origin="", message=topic)
+            bus.send_multipart([topic.encode(), msgpack.packb(notice.model_dump())])
+        assert client.receive(timeout=10).message == "notice"
+        assert client.receive(timeout=0.2) is None
+
+
+def test_every_yaw_arrives_from_the_very_first(port):
+    feed, now = YawFeed("127.0.0.1", port), time.time()
+
+    def yaw_at(stamp):
+        feed.receive(now)
+        return feed.at(np.array([stamp]))[0][0]
+
+    with Client(port=port) as client:
+        client.send_yaw(30, stamp=now)
+    wait_for(lambda: yaw_at(now) == 30, seconds=10)
+    with Client(port=port) as client:
+        for step in range(1, 4):  # before the feed has subscribed, and after
+            client.send_yaw(30 + step, stamp=now + step / 10)
+            wait_for(lambda step=step: yaw_at(now + step / 10) == 30 + step, seconds=10)
+    feed.close()
+
+
+def test_a_turn_during_a_stall_of_the_audio_counts(port):
+    feed, now = YawFeed("127.0.0.1", port), time.time()
+    feed.receive(now - 6)
+    with Client(port=port) as client:
+        client.send_yaw(50, stamp=now - 4)
+        time.sleep(1)  # asking the feed whether it has arrived would end the stall
+        feed.receive(now)
+    feed.close()
+    assert feed.at(np.array([now]))[0] == [50] and feed.notices(0) == []
