@@ -15,10 +15,13 @@ from casa.records import Notice
 RATE_RANGE = (4_000, 768_000)
 LARGEST_SAMPLE = 1e10
 """Above any integer format's full scale. Larger values are corrupt, and would overflow the filters."""
+CLIPPED_LEVEL = 0.999
 CLIPPED_SHARE = 0.01
+"""A chunk clips if more of its samples than this are at full scale."""
 MARGIN = 120
 """Output samples: the reach of the resampler's filter."""
 HOP_TIMES = np.arange(FRAMES + 1) * HOP / RATE
+"""Seconds from a block's start to the edges of its hops."""
 
 Pose = Callable[[Array], tuple[Array, float]]
 """From seconds of audio to the head's yaw at each, and the base's at the last."""
@@ -36,6 +39,13 @@ def choose_channels(available: int, wanted: Sequence[int] | None, origin: object
     return chosen
 
 
+def check_rate(rate: float) -> int:
+    """The sampling rate in Hz, if it is one that casa can resample."""
+    if not RATE_RANGE[0] <= rate <= RATE_RANGE[1] or rate % 1:
+        raise CasaError(f"the sampling rate must be a whole {RATE_RANGE[0]} to {RATE_RANGE[1]} Hz, not {rate}")
+    return int(rate)
+
+
 class Blocker:
     """Resamples, mends samples that are not numbers, and adds the yaw. Its output ignores the chunking.
 
@@ -43,9 +53,9 @@ class Blocker:
     """
 
     def __init__(self, rate: float, pose: Pose | None = None, first_index: int = 0) -> None:
-        if not RATE_RANGE[0] <= rate <= RATE_RANGE[1] or rate % 1:
-            raise CasaError(f"the sampling rate must be a whole {RATE_RANGE[0]} to {RATE_RANGE[1]} Hz, not {rate}")
-        self.next_index, self._pose, self._rate = first_index, pose, int(rate)
+        self.next_index = first_index
+        self._pose = pose
+        self._rate = check_rate(rate)
         self._margin = 0 if rate == RATE else math.ceil(MARGIN * max(1, RATE / rate))
         self._in_step = RATE // math.gcd(self._rate, RATE)
         """After so many output samples, one falls on an input sample again."""
@@ -58,10 +68,11 @@ class Blocker:
     def push(self, chunk: Array) -> Iterator[Arrival]:
         """The blocks that [n, 2] more samples complete."""
         chunk = np.array(chunk, np.float32, order="C")
-        if not (peak := np.abs(chunk).max(initial=0)) <= LARGEST_SAMPLE:
+        peak = np.abs(chunk).max(initial=0)
+        if not peak <= LARGEST_SAMPLE:  # NaN fails every comparison
             chunk = np.where(np.abs(chunk) <= LARGEST_SAMPLE, chunk, np.float32(0))
             self._troubles.setdefault("samples that are NaN or infinite are read as silence", False)
-        elif 0.999 <= peak <= 1 and (np.abs(chunk) >= 0.999).mean() > CLIPPED_SHARE:
+        elif CLIPPED_LEVEL <= peak <= 1 and (np.abs(chunk) >= CLIPPED_LEVEL).mean() > CLIPPED_SHARE:
             self._troubles.setdefault("the input clips; lower its gain", False)
         self._chunks.append(chunk)
         self._received += len(chunk)
@@ -83,9 +94,12 @@ class Blocker:
         start = max(0, self._emitted - self._margin) // self._in_step * self._in_step
         held = np.concatenate(self._chunks) if len(self._chunks) > 1 else self._chunks[0]
         first = start * self._rate // RATE
-        self._chunks, self._dropped = [held := held[first - self._dropped :]], first
+        held = held[first - self._dropped :]
+        self._chunks = [held]
+        self._dropped = first
         span = held[: self._needed - first]
-        samples = (soxr.resample(span, self._rate, RATE) if self._margin else span)[self._emitted - start :][:length]
+        resampled = soxr.resample(span, self._rate, RATE) if self._margin else span
+        samples = resampled[self._emitted - start :][:length]
         if len(samples) < BLOCK:
             samples = np.concatenate([samples, np.tile(span.mean(axis=0), (BLOCK - len(samples), 1))])
         return samples.T.copy()
@@ -96,7 +110,8 @@ class Blocker:
         block = Block(self.next_index, self._next_samples(length), yaw, base, length=length)
         untold = [message for message, told in self._troubles.items() if not told]
         self._troubles = dict.fromkeys(self._troubles, True)
-        self._emitted, self.next_index = self._emitted + BLOCK, self.next_index + 1
+        self._emitted += BLOCK
+        self.next_index += 1
         return Arrival(block, [Notice(time=start, kind="input", origin="audio", message=each) for each in untold])
 
 

@@ -1,89 +1,191 @@
-"""Reading recordings in constant memory, those of a recorder that was killed included."""
+"""Reading sound files in constant memory, each with the reader that gets all of it."""
 
 import io
-import struct
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import soundfile
 
 from casa.audio.blocks import choose_channels
+from casa.audio.pcm import LOW_24_IN_32, PcmLayout, read_wav_header, starts_metadata
+from casa.audio.sound import CHUNK_FRAMES, Sound
 from casa.conventions import Array
 from casa.errors import CasaError
 
-SAMPLE_BYTES = {"PCM_U8": 1, "ULAW": 1, "ALAW": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
-SUFFIXES = frozenset(f".{name.lower()}" for name in soundfile.available_formats()) - {".raw", ".mat4", ".mat5"} | {
-    ".aif",
-    ".oga",
-    ".opus",
+_LIBSNDFILE = {name.lower() for name in soundfile.available_formats()} - {"raw", "mat4", "mat5"}
+_OTHER_AUDIO = {
+    "aac",
+    "ac3",
+    "aif",
+    "aifc",
+    "amr",
+    "m4a",
+    "m4b",
+    "mka",
+    "mp2",
+    "mp3",
+    "oga",
+    "opus",
+    "weba",
+    "wma",
+    "wv",
 }
-_CHUNK_FRAMES = 32_000
-
-
-def decode_pcm(data: bytes, channels: int, subtype: str) -> Array:
-    """Whole frames of headerless little-endian samples to [n, channels] float32."""
-    layout = {"format": "RAW", "subtype": subtype, "endian": "LITTLE", "channels": channels, "samplerate": 1}
-    return soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True, **layout)[0]
+_VIDEO = {"3gp", "avi", "flv", "m2ts", "m4v", "mkv", "mov", "mp4", "mpeg", "mpg", "mts", "ogv", "webm", "wmv"}
+SUFFIXES = frozenset(f".{name}" for name in _LIBSNDFILE | _OTHER_AUDIO | _VIDEO)
+"""Those by which recordings are found in a folder. A file that is named is read by its content."""
+_UNKNOWN_LENGTH = 2**63 - 1
+"""What libsndfile gives as the frames of a file that was written to a pipe."""
+_OGG_PAGE_HEADER = 27
+_OGG_FIRST_PAGE = 0x02
+_OGG_PAGE_FRAMES = 255 * 4_096
+"""The most that a page of Vorbis can hold."""
 
 
 class AudioFile:
-    """Two channels of any file that libsndfile reads."""
+    """The two ears of a recording: its `path`, its `rate` in Hz, and its length in `frames`."""
 
     def __init__(self, path: Path, channels: Sequence[int] | None = None) -> None:
-        if not path.is_file():
-            raise CasaError(f"{path}: no such file")
-        try:
-            self._info = info = soundfile.info(path)
-        except (soundfile.SoundFileError, TypeError) as error:
-            cause = getattr(error, "error_string", "it has no header") if path.stat().st_size else "it is empty"
-            raise CasaError(f"{path}: not a recording that can be read: {cause.rstrip('.').lower()}") from error
-        self.path, self.rate, self.frames = path, int(info.samplerate), int(info.frames)
-        self._channels = choose_channels(info.channels, channels, path)
-        self._raw_start = None
-        if info.format in ("WAV", "WAVEX", "RF64") and info.subtype in SAMPLE_BYTES:
-            self._frame_bytes = SAMPLE_BYTES[info.subtype] * info.channels
-            with path.open("rb") as file:
-                self._raw_start = _unfinished_data(file, self.frames * self._frame_bytes)
-            if self._raw_start:
-                self.frames = (path.stat().st_size - self._raw_start) // self._frame_bytes
+        self._sound = open_sound(path)
+        self._channels = choose_channels(self._sound.channels, channels, path)
+        self.path = path
+        self.rate = self._sound.rate
+        self.frames = self._sound.frames
         if not self.frames:
             raise CasaError(f"{path}: holds no audio")
 
     def chunks(self, start: int = 0) -> Iterator[Array]:
-        """[n, 2] float32 pieces, from frame `start` to the end."""
-        for chunk in self._raw_chunks(start) if self._raw_start else self._decoded_chunks(start):
-            yield chunk if chunk.shape[1] == 2 and self._channels == [0, 1] else chunk[:, self._channels]
+        """[n, 2] float32 pieces, from exactly frame `start` to the end."""
+        as_stored = self._sound.channels == 2 and self._channels == [0, 1]
+        for chunk in self._sound.chunks(start):
+            yield chunk if as_stored else chunk[:, self._channels]
 
-    def _decoded_chunks(self, position: int) -> Iterator[Array]:
+
+def open_sound(path: Path) -> Sound:
+    """Any local sound or video file. libsndfile is quick and can seek, so it gets whatever it reads whole."""
+    if not path.is_file():
+        raise CasaError(f"{path}: no such file")
+    try:
+        with path.open("rb") as file:
+            if not file.peek(1):
+                raise CasaError(f"{path}: not a recording that can be read: it is empty")
+            sound = _irregular_wav(path, file) or _whole_in_libsndfile(path, file)
+    except OSError as error:
+        raise CasaError(f"{path}: {error.strerror}") from error
+    if sound:
+        return sound
+    from casa.audio.compressed import CompressedSound  # PyAV is slow to import
+
+    return CompressedSound(path)
+
+
+class _LibsndfileSound(Sound):
+    def __init__(self, path: Path, file: soundfile.SoundFile) -> None:
+        super().__init__(path, file.samplerate, file.channels)
+        self._frames: int = file.frames
+        # A seek into the last page of an Ogg can land on the wrong sample, so that page is read from before it.
+        self._last_seek = max(0, file.frames - _OGG_PAGE_FRAMES) if file.format == "OGG" else file.frames
+
+    @property
+    def frames(self) -> int:
+        return self._frames
+
+    def chunks(self, start: int = 0) -> Iterator[Array]:
+        position = min(start, self._last_seek)
         try:
-            with soundfile.SoundFile(self.path) as file:
+            with _sound_file(self.path) as file:
                 if position:
                     file.seek(position)
-                while len(chunk := file.read(_CHUNK_FRAMES, dtype="float32")):
+                while len(chunk := file.read(CHUNK_FRAMES, dtype="float32", always_2d=True)):
                     position += len(chunk)
-                    yield chunk
+                    if position > start:
+                        yield chunk[start - position :]
         except soundfile.SoundFileError as error:
-            raise CasaError(f"{self.path}: damaged or cut off after {position / self.rate:.1f} s") from error
+            raise self.damaged(position) from error
 
-    def _raw_chunks(self, start: int) -> Iterator[Array]:
+
+class _RawSound(Sound):
+    """The samples that lie between two byte offsets."""
+
+    def __init__(self, path: Path, layout: PcmLayout, first_byte: int, end_byte: int) -> None:
+        super().__init__(path, layout.rate, layout.channels)
+        self._layout = layout
+        self._first_byte = first_byte
+        self._end_byte = end_byte
+
+    @property
+    def frames(self) -> int:
+        return (self._end_byte - self._first_byte) // self._layout.frame_bytes
+
+    def chunks(self, start: int = 0) -> Iterator[Array]:
+        frame_bytes = self._layout.frame_bytes
         with self.path.open("rb") as file:
-            file.seek((self._raw_start or 0) + start * self._frame_bytes)
-            while len(data := file.read(_CHUNK_FRAMES * self._frame_bytes)) >= self._frame_bytes:
-                yield decode_pcm(data, self._info.channels, self._info.subtype)
+            file.seek(self._first_byte + start * frame_bytes)
+            for position in range(start, self.frames, CHUNK_FRAMES):
+                count = min(CHUNK_FRAMES, self.frames - position)
+                yield self._layout.decode(file.read(count * frame_bytes))
 
 
-def _unfinished_data(file: BinaryIO, declared: int) -> int | None:
-    """Where a WAV's samples start, if more follow than its header admits. libsndfile would drop those."""
-    if file.read(12)[:4] not in (b"RIFF", b"RF64"):
+def _sound_file(path: Path) -> soundfile.SoundFile:
+    """soundfile cannot encode a name that is not UTF-8, except on Windows, where it needs text."""
+    return soundfile.SoundFile(path if os.name == "nt" else os.fsencode(path))
+
+
+def _irregular_wav(path: Path, file: BinaryIO) -> Sound | None:
+    """A WAV that libsndfile would misread: arecord's S24_LE, or one with more samples than its header admits."""
+    header = read_wav_header(file.read)
+    if not header:
         return None
-    while len(header := file.read(8)) == 8 and header[:4] != b"data":
-        size = struct.unpack("<I", header[4:])[0]
-        file.seek(size + size % 2, io.SEEK_CUR)
-    start, end = file.tell(), file.seek(0, io.SEEK_END)
-    file.seek(start + declared + declared % 2)
-    if len(following := file.read(8)) < 8 or following[:3] in (b"ID3", b"TAG"):
+    layout, declared = header
+    start = file.tell()
+    size = file.seek(0, io.SEEK_END)
+    end = min(start + declared, size)
+    file.seek(end + declared % 2)
+    following = file.read(8)
+    is_finished = starts_metadata(following, room=size - file.tell())
+    if layout.encoding == LOW_24_IN_32:
+        file.seek(start)
+        if _low_bytes_are_padding(file.read(min(size - start, CHUNK_FRAMES * layout.frame_bytes))):
+            layout = PcmLayout(layout.rate, layout.channels, "PCM_32")
+    elif is_finished:
         return None
-    name, size = struct.unpack("<4sI", following)
-    is_chunk = name.replace(b" ", b"a").replace(b"_", b"a").isalnum() and size <= end - file.tell()
-    return None if is_chunk else start
+    return _RawSound(path, layout, start, end if is_finished else size)
+
+
+def _low_bytes_are_padding(data: bytes) -> bool:
+    """Some programs write the same header as arecord, but put the 24 bits in the high three bytes."""
+    octets = np.frombuffer(data, np.uint8)
+    return bool(octets.any() and not octets[::4].any())
+
+
+def _whole_in_libsndfile(path: Path, file: BinaryIO) -> Sound | None:
+    """libsndfile only estimates the length of an MP3, and stops after the first stream of an Ogg."""
+    file.seek(0)
+    if _is_mp3(file.read(3)) or _count_ogg_streams(file) > 1:
+        return None
+    try:
+        with _sound_file(path) as opened:
+            is_whole = opened.frames != _UNKNOWN_LENGTH and not opened.subtype.startswith("MPEG")
+            return _LibsndfileSound(path, opened) if is_whole else None
+    except (soundfile.SoundFileError, TypeError):  # a name that ends in .raw makes it ask for the rate
+        return None
+
+
+def _is_mp3(beginning: bytes) -> bool:
+    """By its tag or its sync bits, since libsndfile's decoder prints complaints when it opens some of them."""
+    return beginning == b"ID3" or beginning[:2] >= b"\xff\xe0"
+
+
+def _count_ogg_streams(file: BinaryIO) -> int:
+    """Each link of a chain, and each track of a video, begins with a page that is marked as its first."""
+    file.seek(0)
+    streams = 0
+    while len(header := file.read(_OGG_PAGE_HEADER)) == _OGG_PAGE_HEADER and header.startswith(b"OggS"):
+        flags, segments = header[5], header[-1]
+        if flags & _OGG_FIRST_PAGE:
+            streams += 1
+        segment_sizes = file.read(segments)
+        file.seek(sum(segment_sizes), io.SEEK_CUR)
+    return streams

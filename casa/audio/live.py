@@ -1,185 +1,97 @@
-"""Live audio, from a microphone or a pipe, as blocks with time stamps and gaps."""
+"""Live audio as blocks with time stamps and gaps."""
 
-import json
-import math
-import os
-import queue
-import subprocess
-import sys
-import threading
 import time
-from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
-import msgpack
 import numpy as np
 
-from casa.audio.blocks import Blocker, choose_channels
-from casa.audio.files import SAMPLE_BYTES, decode_pcm
+from casa.audio.blocks import Blocker
+from casa.audio.chunks import Chunk, Delivery, Loss
+from casa.audio.clock import STALLED, Clock, Missing
 from casa.conventions import BLOCK_SECONDS, Array
 from casa.engine.session import Arrival
-from casa.errors import CasaError
 from casa.records import Gap, Notice
 
-PCM_FORMATS = {"S16_LE": "PCM_16", "S24_3LE": "PCM_24", "S32_LE": "PCM_32", "FLOAT_LE": "FLOAT"}
-SILENT_DEVICE_SECONDS = 1.2
-OPENING_SECONDS = 15.0
-CLOCK_WINDOW = 500
-"""The audio's clock is set by the promptest of this many chunks, since a chunk can only come late."""
+LONGEST_FILL_SECONDS = BLOCK_SECONDS / 2
+"""Of a block that is analysed, no more than this is made up for one loss."""
 
 
-@dataclass(frozen=True)
-class Chunk:
-    samples: Array
-    """[n, 2]."""
-    rate: int
-    at: float
-    """The `time.monotonic()` at which it came."""
+def live_arrivals(deliveries: Iterable[Delivery]) -> Iterator[Arrival]:
+    """Blocks with their Unix time. Block n begins n half seconds after the start, whatever was lost on the way.
+
+    A short loss is filled with silence. The blocks that a longer one takes most of are left out, as a `Gap`.
+    """
+    clock = Clock()
+    cutter = None
+    missing = None
+    for item in clock.follow(deliveries):
+        if isinstance(item, Missing):
+            missing = item
+        elif isinstance(item, Chunk):
+            cutter = cutter or _Cutter(item.rate)
+            if missing:
+                yield from _stamped(cutter.skip(missing, item), clock, item.at)
+                missing = None
+            yield from _stamped(cutter.push(item.samples), clock, item.at)
+        else:
+            message = item.reason if isinstance(item, Loss) else f"{STALLED}; waiting for it to go on"
+            yield Arrival(records=[Notice(time=round(clock.heard, 2), kind="input", origin="audio", message=message)])
+    if cutter:
+        yield from _stamped(cutter.finish(), clock, time.monotonic())
 
 
-@dataclass(frozen=True)
-class Loss:
-    """Audio is missing from here on."""
-
-    reason: str
-
-
-class _Reader:
-    """Drains a blocking iterator on a thread of its own, into a bounded queue. None marks its end."""
-
-    def __init__(self, items: Iterable[Any], limit: int) -> None:
-        self._queue: queue.Queue[Any] = queue.Queue(limit)
-        self._abandoned = False
-        threading.Thread(target=self._drain, args=[items], daemon=True).start()
-
-    def _drain(self, items: Iterable[Any]) -> None:
-        try:
-            for item in items:
-                if not self._abandoned:
-                    self._queue.put(item)
-        finally:
-            self._queue.put(None)
-
-    def get(self, patience: float, stop: threading.Event) -> Any:
-        """The next item; None at the end, after `patience` seconds, or when told to stop."""
-        deadline = time.monotonic() + patience
-        while not stop.is_set():
-            try:
-                return self._queue.get(timeout=0.1)
-            except queue.Empty:
-                if time.monotonic() > deadline:
-                    break
-        return None
-
-    def abandon(self) -> None:
-        self._abandoned = True
-        while not self._queue.empty():
-            self._queue.get()
+def _stamped(arrivals: Iterable[Arrival], clock: Clock, complete_at: float) -> Iterator[Arrival]:
+    for arrival in arrivals:
+        if arrival.block:
+            unix_origin = clock.origin + time.time() - time.monotonic()
+            block = replace(arrival.block, stamp=round(unix_origin + arrival.block.start, 4))
+            yield Arrival(block, arrival.records, None if clock.is_ahead else complete_at)
+        else:
+            yield arrival
 
 
-def pipe_chunks(
-    rate: int, pcm_format: str, interleaved: int, channels: Sequence[int] | None, stop: threading.Event
-) -> Iterator[Chunk]:
-    """Raw samples from standard input."""
-    if not (subtype := PCM_FORMATS.get(pcm_format.upper())):
-        raise CasaError(f"--format must be one of {', '.join(PCM_FORMATS)}")
-    chosen, frame_bytes = (
-        choose_channels(interleaved, channels, "standard input"),
-        SAMPLE_BYTES[subtype] * interleaved,
-    )
+class _Cutter:
+    """A `Blocker` that can skip time."""
 
-    def chunks() -> Iterator[Chunk]:
-        reads = iter(lambda: os.read(0, rate // 10 * frame_bytes), b"")
-        reader, pending, first = _Reader(((data, time.monotonic()) for data in reads), 100), b"", True
-        while item := reader.get(math.inf, stop):
-            if first and item[0].startswith((b"RIFF", b"RF64")):
-                raise CasaError(
-                    "standard input holds a WAV file, not raw samples; use `arecord -t raw` or `casa replay`"
-                )
-            pending, first = pending + item[0], False
-            if whole := len(pending) // frame_bytes * frame_bytes:
-                yield Chunk(decode_pcm(pending[:whole], interleaved, subtype)[:, chosen], rate, item[1])
-                pending = pending[whole:]
+    def __init__(self, rate: int) -> None:
+        self._rate = rate
+        self._blocker = Blocker(rate)
+        self._position = 0.0
+        """Seconds from the session's start to the next sample."""
+        self._surplus = 0
+        """Samples still to drop, since they lie in a gap's last block."""
+        self._last = np.zeros(2, np.float32)
 
-    return chunks()
+    def push(self, samples: Array) -> Iterator[Arrival]:
+        self._position += len(samples) / self._rate
+        kept = samples[self._surplus :]
+        self._surplus -= len(samples) - len(kept)
+        if len(kept):
+            self._last = kept[-1]
+            yield from self._blocker.push(kept)
 
+    def finish(self) -> Iterator[Arrival]:
+        return self._blocker.finish()
 
-class Microphone:
-    """Opens at once, so that a wrong name is an error. A device that is lost later is waited for."""
+    def skip(self, missing: Missing, following: Chunk) -> Iterator[Arrival]:
+        """Move on to where the `following` chunk belongs. A device may have come back at another rate."""
+        resumes = self._position + missing.seconds
+        first = max(round(self._position / BLOCK_SECONDS), self._blocker.next_index)
+        end = max(round(resumes / BLOCK_SECONDS), first)
+        if following.rate == self._rate and (missing.seconds < LONGEST_FILL_SECONDS or end == first):
+            yield from self._fill(missing.seconds)
+            return
+        while self._blocker.next_index < first:
+            yield from self._fill(LONGEST_FILL_SECONDS)
+        yield Arrival(records=[Gap(start=first * BLOCK_SECONDS, end=end * BLOCK_SECONDS, reason=missing.reason)])
+        self._rate = following.rate
+        self._blocker = Blocker(following.rate, first_index=end)
+        self._last = following.samples[0]
+        self._position = min(resumes, end * BLOCK_SECONDS)
+        self._surplus = round((end * BLOCK_SECONDS - self._position) * self._rate)
+        yield from self._fill(resumes - self._position)
 
-    def __init__(
-        self, name: str | None, rate: int | None, channels: Sequence[int] | None, stop: threading.Event
-    ) -> None:
-        self._request, self._wanted, self._stop = (name, rate, max(channels or [1]) + 1), channels, stop
-        self._open()
-
-    def chunks(self) -> Iterator[Chunk | Loss]:
-        while not self._stop.is_set():
-            while message := self._reader.get(SILENT_DEVICE_SECONDS, self._stop):
-                if message["overflow"]:
-                    yield Loss("the input overflowed")
-                samples = np.frombuffer(message["pcm"], np.float32).reshape(-1, self._device["channels"])
-                yield Chunk(samples[:, self._channels], self._device["rate"], message["at"])
-            self.close()
-            if not self._stop.is_set():
-                yield Loss("the device stopped; waiting for it to come back")
-            while not self._stop.wait(0.3):
-                try:
-                    self._open()
-                    break
-                except CasaError:
-                    continue
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self._reader.abandon()
-
-    def _open(self) -> None:
-        # -P keeps the user's own modules in the working folder from being imported. Without a session of
-        # its own, Ctrl-C would reach the process too, and look like a lost device.
-        command = [sys.executable, "-P", "-m", "casa.audio.capture", json.dumps(self._request)]
-        pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        self._process = subprocess.Popen(command, bufsize=0, start_new_session=True, **pipes)
-        self._reader = _Reader(msgpack.Unpacker(self._process.stdout), 1_000)
-        self._device = self._reader.get(OPENING_SECONDS, self._stop) or {"error": "the input device does not answer"}
-        try:
-            if "error" in self._device:
-                raise CasaError(self._device["error"])
-            self.name: str = self._device["name"]
-            self._channels = choose_channels(self._device["channels"], self._wanted, self.name)
-        except CasaError:
-            self.close()
-            raise
-
-
-def live_arrivals(chunks: Iterable[Chunk | Loss]) -> Iterator[Arrival]:
-    """Blocks with their Unix time. After a loss the block numbers jump, so that they keep to the clock."""
-    blocker, lost, heard = None, None, 0.0
-    origins: deque[float] = deque(maxlen=CLOCK_WINDOW)
-
-    def stamped(arrivals: Iterable[Arrival], at: float) -> Iterator[Arrival]:
-        for arrival in arrivals:
-            assert arrival.block
-            stamp = round(min(origins) + arrival.block.start + time.time() - time.monotonic(), 4)
-            yield Arrival(replace(arrival.block, stamp=stamp), arrival.records, at)
-
-    for chunk in chunks:
-        if isinstance(chunk, Loss):
-            lost = chunk.reason if blocker else None
-            yield Arrival(records=[Notice(time=round(heard, 2), kind="input", origin="audio", message=chunk.reason)])
-            continue
-        seconds = len(chunk.samples) / chunk.rate
-        if blocker and lost:
-            index = max(blocker.next_index + 1, round((chunk.at - seconds - min(origins)) / BLOCK_SECONDS))
-            heard = index * BLOCK_SECONDS
-            yield Arrival(records=[Gap(start=blocker.next_index * BLOCK_SECONDS, end=heard, reason=lost.split(";")[0])])
-            blocker, lost = Blocker(chunk.rate, first_index=index), None
-            origins.clear()
-        blocker, heard = blocker or Blocker(chunk.rate), heard + seconds
-        origins.append(chunk.at - heard)
-        yield from stamped(blocker.push(chunk.samples), chunk.at)
-    if blocker:
-        yield from stamped(blocker.finish(), time.monotonic())
+    def _fill(self, seconds: float) -> Iterator[Arrival]:
+        """Silence that holds the last sample, since zeros would turn a DC offset into a click."""
+        return self.push(np.tile(self._last, (round(seconds * self._rate), 1)))

@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from casa.audio.blocks import HOP_TIMES
+from casa.audio.chunks import Delivery
 from casa.audio.devices import input_devices
-from casa.audio.live import Chunk, Loss, Microphone, live_arrivals, pipe_chunks
+from casa.audio.live import live_arrivals
+from casa.audio.microphone import Microphone
+from casa.audio.pipe import pipe_chunks
 from casa.audio.playback import Player
 from casa.bus import YawFeed
-from casa.conventions import RATE
 from casa.engine.session import Arrival, Session, Sink
 from casa.errors import CasaError
 from casa.knowledge import Neck, Setup
@@ -22,6 +24,8 @@ from casa.launch.assembly.running import Outputs, Runner
 
 @dataclass(frozen=True)
 class LiveInput:
+    """A device by name, or `-` for standard input, with the options that say how to read it."""
+
     device: str | None
     rate: int | None
     pcm_format: str
@@ -29,10 +33,10 @@ class LiveInput:
     channels: tuple[int, int] | None
 
     @contextmanager
-    def open(self, stop: threading.Event) -> Iterator[tuple[str, Iterator[Chunk | Loss]]]:
+    def open(self, stop: threading.Event) -> Iterator[tuple[str, Iterator[Delivery]]]:
         """The input's name and its audio."""
         if self.device == "-":
-            yield ("stdin", pipe_chunks(self.rate or RATE, self.pcm_format, self.input_channels, self.channels, stop))
+            yield "stdin", pipe_chunks(self.rate, self.pcm_format, self.input_channels, self.channels, stop)
         else:
             with closing(Microphone(self.device, self.rate, self.channels, stop)) as microphone:
                 yield microphone.name, microphone.chunks()
@@ -47,10 +51,13 @@ def listen(
     duration: float | None,
     neck_limit: float,
 ) -> None:
+    """Run a live session, until its input or its `duration` in seconds ends, or it is told to stop."""
     if record and not options.out:
         raise CasaError("--record needs --out DIR")
-    runner, on_the_bus = Runner(outputs), outputs.publish or outputs.publish_audio
-    setup, preset = (options.setup(Setup(neck=Neck(limit=neck_limit) if on_the_bus else None)), options.chosen_preset())
+    runner = Runner(outputs)
+    on_the_bus = outputs.publish or outputs.publish_audio
+    setup = options.setup(Setup(neck=Neck(limit=neck_limit) if on_the_bus else None))
+    preset = options.chosen_preset()
     preset.warm_up(setup)
     with ExitStack() as resources:
         feed = resources.enter_context(closing(YawFeed(outputs.host, outputs.bus_port))) if on_the_bus else None
@@ -69,7 +76,8 @@ def listen(
 
 
 def _with_yaw(arrival: Arrival, feed: YawFeed) -> Arrival:
-    if not (block := arrival.block) or block.stamp is None:
+    block = arrival.block
+    if not block or block.stamp is None:
         return arrival
     feed.receive(block.stamp)
     yaw, base = feed.at(block.stamp + HOP_TIMES)
@@ -78,6 +86,7 @@ def _with_yaw(arrival: Arrival, feed: YawFeed) -> Arrival:
 
 
 def list_devices() -> None:
+    """Print the inputs, with a star before the default."""
     devices = input_devices()
     for each in devices:
         layout = f"{each['max_input_channels']} channel(s), {each['default_samplerate']:.0f} Hz, {each['api']}"

@@ -9,10 +9,8 @@ from conftest import pieces
 from casa.audio.blocks import Blocker
 from casa.audio.devices import find_input
 from casa.audio.files import AudioFile
-from casa.audio.live import Chunk, Loss, live_arrivals
 from casa.errors import CasaError
 from casa.knowledge_sources.front_end.channel_check import channel_fault
-from casa.records import Gap
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, (60_001, 2)).astype(np.float32)
 
@@ -86,21 +84,21 @@ def test_channel_faults(mixing, fault):
     assert channel_fault(np.float32(mixing) @ NOISE.T + np.float32(0.05)) == fault
 
 
-def test_a_loss_becomes_a_gap_and_the_blocks_keep_to_the_clock():
-    def heard(start, seconds):
-        return [Chunk(NOISE[:1_600], 16_000, start + 0.1 * (index + 1)) for index in range(round(seconds * 10))]
-
-    arrivals = list(live_arrivals([*heard(100, 1.2), Loss("the input overflowed"), *heard(104, 1)]))
-    blocks = [each.block for each in arrivals if each.block]
-    assert [each.index for each in blocks] == [0, 1, 8, 9]
-    np.testing.assert_allclose([each.stamp - blocks[0].stamp for each in blocks], [0, 0.5, 4, 4.5], atol=0.05)
-    assert Gap(start=1, end=4, reason="the input overflowed") in [
-        record for each in arrivals for record in each.records
-    ]
-
-
 def test_devices_are_chosen_by_name():
     devices = [{"name": name, "api": "ALSA", "default": name == "pulse"} for name in ("USB Left", "USB Ears", "pulse")]
     assert [find_input(name, devices)["name"] for name in ("ears", None)] == ["USB Ears", "pulse"]
     with pytest.raises(CasaError, match=r"more than one .* USB Left; USB Ears$"):
         find_input("usb", devices)
+
+
+def test_a_microphone_that_windows_lists_for_each_host_api_is_one():
+    names = ("Microphone (USB Audio Device with a long name)", "Microphone (Realtek)")
+    devices = [
+        {"name": name[:31] if api == "MME" else name, "api": api, "default": False}
+        for api in ("MME", "Windows DirectSound", "Windows WASAPI")
+        for name in names
+    ]
+    chosen = [devices.index(find_input(name, devices)) for name in ("usb", "realtek", names[0], "usb wasapi")]
+    assert chosen == [0, 1, 2, 4]
+    with pytest.raises(CasaError, match="more than one"):
+        find_input("microphone", devices)

@@ -7,6 +7,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import threading
+from contextlib import closing
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -14,10 +17,15 @@ import soundfile
 import soxr
 from conftest import ALARM, CASA, TALKER, casa, refusal, render, require, wait_for
 
+from casa.audio.chunks import Chunk
+from casa.audio.microphone import Microphone
 from casa.conventions import fold
+from casa.errors import CasaError
 from casa.launch.api import Listener, replay
 from casa.records import Gap
 from casa.storage.sessions import StoredSession
+
+RAW_INPUT = ("-", "--format", "FLOAT_LE", "--rate", "16000")
 
 
 @pytest.fixture
@@ -31,10 +39,11 @@ def server(spawn):
             "PULSE_SERVER": f"unix:{folder}/pulse/native",
         }
 
-        def start():
+        def start(channel_map="front-left,front-right"):
             modules = (
                 "module-native-protocol-unix",
-                "module-null-sink sink_name=ears rate=48000 channels=2 norewinds=1",
+                f"module-null-sink sink_name=ears rate=48000 channels={channel_map.count(',') + 1} norewinds=1 "
+                f"channel_map={channel_map}",
             )
             words = (
                 "pulseaudio",
@@ -93,6 +102,33 @@ def test_a_scene_is_heard_and_a_lost_server_is_waited_for(server, spawn, tmp_pat
     assert [scene.block for scene in replay(tmp_path / "run")] == logged != list(range(len(logged)))
 
 
+@pytest.mark.parametrize(
+    "channel_map",
+    ["front-left,front-right,front-center,lfe,rear-left,rear-right", "aux0,aux1,aux2,aux3,aux4,aux5"],
+    ids=["surround", "numbered"],
+)
+def test_the_channels_of_a_six_channel_source_keep_their_numbers(server, spawn, tmp_path, monkeypatch, channel_map):
+    environment, start_server = server
+    start_server(channel_map)
+    for name in ("XDG_RUNTIME_DIR", "HOME", "PULSE_SERVER"):
+        monkeypatch.setenv(name, environment[name])
+    pitches = 500 * np.arange(1, 7)
+    second = 0.3 * np.sin(2 * np.pi * pitches * np.arange(48_000)[:, None] / 48_000)
+    np.tile(np.int16(second * 2**15), (60, 1)).tofile(tmp_path / "tones.raw")
+    layout = ("--rate=48000", "--channels=6", f"--channel-map={channel_map}", "--latency-msec=100")
+    spawn("pacat", "-d", "ears", *layout, tmp_path / "tones.raw")
+    for channels in ((2, 3), (0, 5)):
+        with closing(Microphone("pulse", 48_000, channels, threading.Event())) as microphone:
+            sounding = (
+                each.samples for each in microphone.chunks() if isinstance(each, Chunk) and each.samples.all(1).any()
+            )
+            samples = np.concatenate(list(islice(sounding, 5, 15)))
+        amplitudes = np.abs(np.fft.rfft(samples, axis=0))[pitches * len(samples) // 48_000] * 2 / len(samples)
+        np.testing.assert_allclose(amplitudes, 0.3 * np.eye(6)[:, channels], atol=0.02)
+    with pytest.raises(CasaError, match="has 6 channels"):
+        Microphone("pulse", None, None, threading.Event())
+
+
 def test_play_sounds_the_ears(server, spawn, tmp_path):
     environment, start_server = server
     start_server()
@@ -116,7 +152,7 @@ def calibrate(tmp_path, azimuth, seed=0):
     ears = render(
         14, TALKER | {"azimuth": azimuth, "level_db": -20, "schedule": [[3, 6]]}, robot={"fan_db": -45}, seed=seed
     )
-    words = [CASA, "calibrate", "-", "--format", "FLOAT_LE", "--seconds", "3", "--out", tmp_path / "profile.toml"]
+    words = [CASA, "calibrate", *RAW_INPUT, "--seconds", "3", "--out", tmp_path / "profile.toml"]
     return ears, subprocess.run(words, input=ears[:96_000].tobytes(), capture_output=True, timeout=120)
 
 
@@ -134,9 +170,7 @@ def test_calibration_notices_swapped_ears(tmp_path):
 
 
 def test_ctrl_c_ends_a_session_whose_pipe_has_stalled(spawn, two_sounds):
-    listener = spawn(
-        CASA, "listen", "-", "--format", "FLOAT_LE", "--json", stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    )
+    listener = spawn(CASA, "listen", *RAW_INPUT, "--json", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     listener.stdin.write(two_sounds[:12_000].tobytes())
     listener.stdin.flush()
     assert json.loads(listener.stdout.readline())["block"] == 0
