@@ -8,6 +8,7 @@ from casa.engine.compiled import compiled
 
 BINS = FFT_SIZE // 2 + 1
 WINDOW = np.sin(np.pi * (np.arange(2 * HOP) + 0.5) / (2 * HOP)).astype(np.float32)
+"""A sine window over two hops. Applied on the way in and out, its squares add up to 1."""
 MEAN_SQUARE_PER_POWER = 2 / (FFT_SIZE * HOP)
 """Turns a frame's squared magnitudes, summed over bins, into the signal's mean square."""
 _MEAN_WEIGHTS = WINDOW**2 / (WINDOW**2).sum()
@@ -19,7 +20,9 @@ def _windowed(signals: Array, count: int) -> Array:
     frames = np.zeros((len(signals), count, FFT_SIZE), np.float32)
     for row in range(len(signals)):
         for frame in range(count):
-            samples, out, mean = signals[row, frame * HOP :], frames[row, frame], np.float32(0)
+            samples = signals[row, frame * HOP :]
+            out = frames[row, frame]
+            mean = np.float32(0)
             for index in range(2 * HOP):
                 mean += _MEAN_WEIGHTS[index] * samples[index]
             for index in range(2 * HOP):
