@@ -20,14 +20,27 @@ class Source(_Frozen):
     """One tracked source in one block. Angles are degrees, +90 to the left."""
 
     id: int
+    """Lasts while the source is tracked, through its pauses."""
     azimuth: float
+    """From the nose."""
     world_azimuth: float
+    """From where the nose pointed at a yaw of 0."""
     active: bool
+    """False in a pause."""
     confidence: float
+    """The probability that the source exists."""
     mirror_probability: float
+    """The probability that it really lies at the front-back mirror of `azimuth`."""
     level_db: float | None
+    """Its stream's level in dBFS; None where it has no stream."""
     label: str | None
+    """Its class, once that is sure."""
     scores: dict[str, float]
+    """For each class, how likely the source is of it."""
+    tag: str | None = None
+    """Its finer, everyday name, such as `smoke_detector` or `cat`, once that is sure."""
+    elevation: float | None = None
+    """Degrees out of the horizontal plane, without a sign; None until a turn of the head has shown it."""
 
 
 class Scene(Record):
@@ -52,6 +65,7 @@ class Event(Record):
 
     topic: Literal["event"] = "event"
     label: str | None
+    tag: str | None = None
     onset: float
     offset: float
     source: int | None
@@ -59,6 +73,24 @@ class Event(Record):
     mirror_probability: float | None = None
     """How likely the sound came from the front-back mirror of `world_azimuth`; None without a direction."""
     score: float
+
+
+class Alert(Record):
+    """Given once for a sound, as soon as its class, or a tag that the user asked for, is sure."""
+
+    topic: Literal["alert"] = "alert"
+    time: float
+    """Seconds of audio at which it became sure."""
+    onset: float
+    """Seconds of audio at which the sound began."""
+    label: str | None
+    tag: str | None
+    score: float
+    """That of the label, or without one that of the tag."""
+    source: int | None
+    """None for a sound that is heard in the mixture but on no source."""
+    world_azimuth: float | None
+    mirror_probability: float | None
 
 
 class NeckCommand(Record):
@@ -91,6 +123,8 @@ class Notice(Record):
 
 
 class TrueSource(_Frozen):
+    """One source of a simulation in one block."""
+
     name: str
     label: str | None
     azimuth: float
@@ -117,9 +151,10 @@ class OtherRecord(Record):
 
 
 RECORD_TYPES: dict[str, type[Record]] = {
-    kind.model_fields["topic"].default: kind for kind in (Scene, Event, NeckCommand, Gap, Notice, Truth)
+    kind.model_fields["topic"].default: kind for kind in (Scene, Alert, Event, NeckCommand, Gap, Notice, Truth)
 }
 
 
 def parse_record(fields: dict[str, Any]) -> Record:
+    """A record as its topic's type, from the fields that the log or the bus gave."""
     return RECORD_TYPES.get(fields.get("topic", ""), OtherRecord).model_validate(fields)
