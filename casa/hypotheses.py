@@ -1,7 +1,7 @@
 """The typed, immutable hypotheses that stages exchange about one block. See `records` for those that leave."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -243,6 +243,13 @@ class Extracted(Hypothesis):
     targets: tuple[str, ...]
     samples: Array
     """[targets, 2, BLOCK]."""
+
+
+class Kind(NamedTuple):
+    """One of the everyday kinds of sound that compete for a stream: its class and its tag, where it has them."""
+
+    label: str | None
+    tag: str | None
 
 
 @dataclass(frozen=True)
