@@ -1,64 +1,158 @@
-"""The Python interface. Keyword options are those of `casa.launch.assembly.options.Options`."""
+"""The Python interface, which `import casa` gives: `replay` for recordings, and `Listener` for live samples."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from casa.audio.blocks import Blocker, choose_channels
+from casa.bus import audio_records
+from casa.config import check
 from casa.conventions import RATE, Array
-from casa.engine.session import Step
-from casa.errors import CasaError
-from casa.knowledge import Setup
+from casa.engine.session import Sink, Step
+from casa.errors import CasaError, os_errors_as_casa_errors
+from casa.hypotheses import StreamAudio
+from casa.knowledge import Neck, Setup
+from casa.launch.assembly.keywords import Keywords, read_options
 from casa.launch.assembly.opening import open_session
-from casa.launch.assembly.options import Options
 from casa.launch.assembly.recordings import Recording
-from casa.records import Event, Notice, Scene
+from casa.records import Event, Notice, Record, Scene
 from casa.spatial.yaw import YawReadings, read_yaw
 
+MOST_CHANNELS = 64
+"""An array of two rows and more columns than this is taken to be transposed."""
 
-def replay(path: str | Path, **options: Any) -> Iterator[Scene]:
-    """The scenes of a recording or a session folder, one a block."""
-    recording = Recording(Path(path), Options(**options))
-    with recording.session([]) as session:
-        yield from _scenes(map(session.step, recording.arrivals()))
+
+def replay(path: str | Path, **options: Unpack[Keywords]) -> Iterator[Scene]:
+    """Analyse a recording, and give one scene for each half second. Notices become Python warnings.
+
+    Args:
+        path: An audio file, or a session folder.
+        **options: The session options, such as `mic_spacing=0.15`.
+
+    Raises:
+        CasaError: An input is missing or unusable.
+
+    Example:
+        ```py
+        for scene in casa.replay("kitchen.wav"):
+            print(scene.start, [(source.label, source.azimuth) for source in scene.sources])
+        ```
+    """
+    return _scenes_among(replay_records(path, **options))
+
+
+def replay_records(path: str | Path, *, audio: bool = False, **options: Unpack[Keywords]) -> Iterator[Record]:
+    """Analyse a recording, and give every record in the order of the log: scenes, events, notices and a plug-in's.
+
+    Args:
+        path: An audio file, or a session folder.
+        audio: Also give each source's sound, as `Audio` records. What `extract` names comes in any case.
+        **options: The session options, such as `preset="mine.toml"`.
+
+    Raises:
+        CasaError: An input is missing or unusable.
+
+    Example:
+        ```py
+        events = [each for each in casa.replay_records("kitchen.wav") if isinstance(each, casa.Event)]
+        ```
+    """
+    with os_errors_as_casa_errors():
+        recording = Recording(Path(path), read_options(options))
+    return _records_of(recording, audio)
 
 
 class Listener:
-    """Takes audio in chunks of any size. `events` collects the sounds that have ended; clear it as you like."""
+    """Analyses audio that your program gets itself, in chunks of any size.
 
-    def __init__(self, rate: float = RATE, **options: Any) -> None:
-        self._options, self._rate, self._samples = Options(**options), rate, 0
-        self._readings = YawReadings()
-        self._blocker = Blocker(rate, read_yaw(Path(self._options.yaw)) if self._options.yaw else self._readings)
-        setup = self._options.setup(Setup(input="array"))
-        self._session = open_session(self._options, setup, self._options.chosen_preset(), [])
-        self._finished = False
+    Use it in a `with` block, or call `finish` at the end.
+
+    Args:
+        rate: The sampling rate in Hz.
+        on_record: Called with every record, from within `push` and `finish`: scenes, events, a plug-in's records and
+            the neck's commands.
+        audio: Also give `on_record` each source's sound, as `Audio` records.
+        neck_limit: How many degrees the commands may turn the neck to each side.
+        **options: The session options, such as `head="robot.sofa"`.
+
+    Attributes:
+        events: The sounds that have ended. Clear the list as you like.
+
+    Raises:
+        CasaError: An input is missing or unusable.
+
+    Example:
+        ```py
+        with casa.Listener(48_000, mic_spacing=0.15, on_record=print) as listener:
+            for chunk in chunks:
+                listener.push(chunk)
+        ```
+    """
+
+    def __init__(
+        self,
+        rate: float = RATE,
+        *,
+        on_record: Callable[[Record], object] | None = None,
+        audio: bool = False,
+        neck_limit: float = Neck.model_fields["limit"].default,
+        **options: Unpack[Keywords],
+    ) -> None:
         self.events: list[Event] = []
+        self._options = read_options(options)
+        self._rate = rate
+        self._on_record = on_record
+        self._audio = audio
+        self._samples = 0
+        self._finished = False
+        self._readings = YawReadings()
+        # Without a callback, nothing could obey a command.
+        neck = check(Neck, {"limit": neck_limit}, "neck_limit") if on_record else None
+        with os_errors_as_casa_errors():
+            self._blocker = Blocker(rate, read_yaw(Path(self._options.yaw)) if self._options.yaw else self._readings)
+            setup = self._options.setup(Setup(input="array", neck=neck))
+            self._session = open_session(self._options, setup, self._options.chosen_preset(), _sinks(audio))
 
-    def push(self, samples: ArrayLike, yaw: float | None = None) -> list[Scene]:
-        """The scenes that [n, channels] samples complete. `yaw` is the nose's direction at their end."""
-        chunk = _as_float(np.asarray(samples))
-        if self._finished or chunk.ndim != 2:
-            raise CasaError("the listener has finished" if self._finished else "samples must be [n, 2 channels]")
-        if chunk.shape[0] == 2 and chunk.shape[1] > 64:
-            raise CasaError(f"samples must be [n, 2 channels], not {list(chunk.shape)}; transpose them")
+    def push(self, samples: ArrayLike, yaw: float | None = None, base: float = 0.0) -> list[Scene]:
+        """Analyse more samples.
+
+        Args:
+            samples: An array of [n, channels]. Floats have their full scale at 1, and integers at their type's limits.
+                Lists of Python integers and int64 have no such limits, and are read as 16-bit samples.
+            yaw: The nose's direction in the world at the last sample, in degrees, +90 to the left.
+            base: The part of `yaw` that comes from the robot's base and not from its neck.
+
+        Returns:
+            The scenes of the blocks that these samples complete; often there are none.
+        """
+        if self._finished:
+            raise CasaError("the listener has finished")
+        chunk = _as_float(samples)
         channels = choose_channels(chunk.shape[1], self._options.channels, "samples")
-        self._samples += len(chunk)
         if yaw is not None:
-            self._readings.add(self._samples / self._rate, yaw)
-        return self._collect(map(self._session.step, self._blocker.push(chunk[:, channels])))
+            self._readings.add((self._samples + len(chunk)) / self._rate, yaw, base)
+        self._samples += len(chunk)
+        with os_errors_as_casa_errors():
+            steps = map(self._session.step, self._blocker.push(chunk[:, channels]))
+            records = [record for step in steps for record in _records_in(step, self._audio)]
+        return self._deliver(records)
 
     def finish(self) -> list[Scene]:
-        """Analyse what is left, end the open events and close the files."""
+        """Analyse what is left, end the open events and close the files.
+
+        Returns:
+            The scene of the last, partial block, if there is one.
+        """
         if self._finished:
             return []
         self._finished = True
-        with self._session as session:
-            return self._collect([*map(session.step, self._blocker.finish()), session.finish()])
+        with os_errors_as_casa_errors(), self._session as session:
+            steps = [*map(session.step, self._blocker.finish()), session.finish()]
+        return self._deliver([record for step in steps for record in _records_in(step, self._audio)])
 
     def __enter__(self) -> Self:
         return self
@@ -66,24 +160,65 @@ class Listener:
     def __exit__(self, *_: object) -> None:
         self.finish()
 
-    def _collect(self, steps: Iterable[Step]) -> list[Scene]:
-        return list(_scenes(steps, self.events))
+    def _deliver(self, records: list[Record]) -> list[Scene]:
+        self.events += [record for record in records if isinstance(record, Event)]
+        if self._on_record:
+            for record in records:
+                self._on_record(record)
+        return list(_scenes_among(records))
 
 
-def _as_float(samples: Array) -> Array:
-    """Integers are PCM at their type's full scale."""
-    if samples.dtype.kind not in "iu":
-        return samples
-    limits = np.iinfo(samples.dtype)
-    return (samples.astype(np.float32) - (limits.min + limits.max + 1) / 2) / ((limits.max - limits.min + 1) / 2)
+class _AskingForAudio(Sink):
+    """The sources' sounds are only computed if an output asks for them."""
+
+    asks_for = (StreamAudio,)
 
 
-def _scenes(steps: Iterable[Step], events: list[Event] | None = None) -> Iterator[Scene]:
-    for step in steps:
-        for record in step.records:
-            if isinstance(record, Notice):
-                warnings.warn(record.message, stacklevel=4)
-            elif isinstance(record, Event) and events is not None:
-                events.append(record)
-            elif isinstance(record, Scene):
-                yield record
+def _sinks(audio: bool) -> list[Sink]:
+    return [_AskingForAudio()] if audio else []
+
+
+def _records_of(recording: Recording, audio: bool) -> Iterator[Record]:
+    with os_errors_as_casa_errors(), recording.session(_sinks(audio)) as session:
+        for arrival in recording.arrivals():
+            yield from _records_in(session.step(arrival), audio)
+        yield from session.finish().records
+
+
+def _records_in(step: Step, audio: bool) -> Iterator[Record]:
+    yield from step.records
+    if step.page:
+        yield from audio_records(step.page, audio)
+
+
+def _scenes_among(records: Iterable[Record]) -> Iterator[Scene]:
+    for record in records:
+        if isinstance(record, Notice):
+            warnings.warn(record.message, stacklevel=2)
+        elif isinstance(record, Scene):
+            yield record
+
+
+def _as_float(samples: ArrayLike) -> Array:
+    """[n, channels] with the full scale at 1."""
+    try:
+        chunk = np.asarray(samples)
+    except ValueError as error:
+        raise CasaError("samples must be [n, 2 channels], but their rows differ in length") from error
+    if chunk.ndim != 2:
+        raise CasaError(f"samples must be [n, 2 channels], not {list(chunk.shape)}")
+    if chunk.shape[0] == 2 and chunk.shape[1] > MOST_CHANNELS:
+        raise CasaError(f"samples must be [n, 2 channels], not {list(chunk.shape)}; transpose them")
+    if chunk.dtype.kind == "f":
+        return chunk
+    if chunk.dtype.kind not in "iu" or chunk.dtype == np.uint64:
+        raise CasaError(f"samples must be floats or PCM integers, not {chunk.dtype}")
+    # No audio has 64 bits: numpy makes them of Python's integers, which nearly always come from 16-bit samples.
+    limits = np.iinfo(np.int16 if chunk.dtype.itemsize == 8 else chunk.dtype)
+    if chunk.size and not limits.min <= chunk.min() <= chunk.max() <= limits.max:
+        raise CasaError(
+            "integer lists and int64 are read as 16-bit samples, but these are larger; give int32 or floats"
+        )
+    middle = (limits.min + limits.max + 1) / 2
+    full_scale = (limits.max - limits.min + 1) / 2
+    return (chunk.astype(np.float32) - middle) / full_scale

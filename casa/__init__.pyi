@@ -1,0 +1,13 @@
+from .bus import Audio as Audio
+from .errors import CasaError as CasaError
+from .launch.api import Listener as Listener
+from .launch.api import replay as replay
+from .launch.api import replay_records as replay_records
+from .records import Event as Event
+from .records import Gap as Gap
+from .records import NeckCommand as NeckCommand
+from .records import Notice as Notice
+from .records import Record as Record
+from .records import Scene as Scene
+from .records import Source as Source
+from .records import Truth as Truth
