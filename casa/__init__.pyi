@@ -3,6 +3,7 @@ from .errors import CasaError as CasaError
 from .launch.api import Listener as Listener
 from .launch.api import replay as replay
 from .launch.api import replay_records as replay_records
+from .records import Alert as Alert
 from .records import Event as Event
 from .records import Gap as Gap
 from .records import NeckCommand as NeckCommand
