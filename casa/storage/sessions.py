@@ -84,7 +84,7 @@ def describe_recording(recording: Path, folder: Path) -> dict[str, Any]:
 
 def way_to(path: Path, folder: Path) -> Path:
     """`path` relative to `folder`, or absolute if it is on another drive."""
-    path = path.resolve()
+    path = Path(os.path.realpath(path))  # resolve() would raise on a circle of links
     folder = folder.resolve()
     return Path(os.path.relpath(path, folder)) if path.anchor == folder.anchor else path
 

@@ -44,7 +44,7 @@ class _Search:
 
     def _below(self, folder: Path) -> Iterator[Path]:
         for path in sorted(folder.iterdir()):
-            if path.name.startswith(".") or path.resolve() in self._outputs:
+            if path.name.startswith(".") or (path.is_dir() and path.resolve() in self._outputs):
                 continue
             if reason := _reason_to_skip(path):
                 self._skipped[reason].append(path)

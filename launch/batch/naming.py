@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
@@ -76,11 +77,11 @@ class Register:
                 self.inputs[folder.name] = self._locate(recording)
 
     def _locate(self, path: Path) -> Identity:
-        return Identity(_stem(path), str(path.resolve()), str(way_to(path, self._out)))
+        return Identity(_stem(path), os.path.realpath(path), str(way_to(path, self._out)))
 
     def _identify(self, path: Path, contents: dict[str, str]) -> Identity:
         try:
-            stamp = fingerprint(str(path.resolve()), path.resolve())
+            stamp = fingerprint(Path(os.path.realpath(path)))
             return replace(self._locate(path), content=contents.get(stamp) or _content(path), stamp=stamp)
         except OSError:  # its own job reports that, so that it fails alone
             return self._locate(path)

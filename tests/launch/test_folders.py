@@ -114,6 +114,15 @@ def test_a_rerun_spares_a_session_in_the_place_of_an_input_that_failed(record, r
     assert contents("out") == before
 
 
+def test_links_that_lead_nowhere_fail_alone(record, run):
+    record("in/a.wav")
+    Path("in/circle.wav").symlink_to("circle.wav")
+    Path("in/gone.wav").symlink_to("absent")
+    with pytest.raises(CasaError, match="2 of 3"):
+        run("in", out="out")
+    assert inputs_by_name("out") == {"a": "in/a.wav"}
+
+
 def test_two_batches_cannot_share_a_folder(record, run):
     record("in/a.wav", "in/b.wav")
     with closing(FinishedJobs(Path("out"), "replay")), pytest.raises(CasaError, match="another `casa replay`"):
