@@ -14,7 +14,7 @@ from casa.conventions import BLOCK, BLOCK_SECONDS, HOP, RATE, Array
 from casa.engine.session import Sink, Step
 from casa.errors import CasaError
 from casa.hypotheses import StreamAudio
-from casa.records import Scene
+from casa.records import Scene, Source
 from casa.storage.outputs import NewFiles
 
 LONGEST_WAV_SECONDS = 32_000
@@ -68,15 +68,23 @@ class _Stream:
     writer: WavWriter
     start: float
     labels: Counter[str] = field(default_factory=Counter)
+    tags: Counter[str] = field(default_factory=Counter)
+
+    def count_names(self, source: Source) -> None:
+        if source.label:
+            self.labels[source.label] += 1
+        if source.tag:
+            self.tags[source.tag] += 1
 
     @property
     def name(self) -> str:
-        """The commonest label."""
-        return max(self.labels, key=self.labels.__getitem__, default="unknown")
+        """The commonest label, or without any the commonest tag."""
+        counts = self.labels or self.tags
+        return max(counts, key=counts.__getitem__, default="unknown")
 
 
 class StreamWriter(Sink):
-    """A file is `<id>.partial` while it grows, and `<id>_<class>_<start>s.wav` once its source has ended."""
+    """A file is `<id>.partial` while it grows, and `<id>_<name>_<start>s.wav` once its source has ended."""
 
     asks_for = (StreamAudio,)
 
@@ -94,8 +102,8 @@ class StreamWriter(Sink):
         for source_id, samples in zip(audio.ids.tolist(), audio.samples, strict=True):
             self._extend(source_id, scene, samples)
         for source in scene.sources:
-            if source.active and source.label and source.id in self._streams:
-                self._streams[source.id].labels[source.label] += 1
+            if source.active and source.id in self._streams:
+                self._streams[source.id].count_names(source)
         for source_id in self._streams.keys() - {source.id for source in scene.sources}:
             self._end(source_id)
 

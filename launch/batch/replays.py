@@ -21,7 +21,7 @@ from casa.launch.batch.finished import FinishedJobs, Results, code_fingerprint, 
 from casa.launch.batch.jobs import Job, Outcome, Workers
 from casa.launch.batch.naming import Register, in_own_folders
 from casa.launch.batch.unfinished import UnfinishedFiles
-from casa.launch.outputs.reporting import Troubles, with_progress
+from casa.launch.outputs.reporting import Troubles, tell_alerts, with_progress
 from casa.messages import tell
 from casa.records import Scene, parse_record
 from casa.storage.files import content_digest, readable_name
@@ -149,8 +149,11 @@ def _show(path: Path, outcome: Outcome, as_json: bool) -> None:
         is_scene = line.startswith(b'{"topic":"scene"')
         if is_scene and as_json:
             sys.stdout.buffer.write(json_lines([Scene.model_validate_json(line).model_copy(update=renamed)]))
+        records = [] if is_scene else [parse_record(json.loads(line))]
+        if as_json and sys.stderr.isatty():
+            tell_alerts(name, records)
         for sink in sinks:
-            sink.write(Step([] if is_scene else [parse_record(json.loads(line))]))
+            sink.write(Step(records))
     for sink in sinks:
         sink.close()
     sys.stdout.flush()

@@ -1,6 +1,6 @@
 """`casa extract`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from casa.conventions import BLOCK, HOP, Array, decibels
 from casa.engine.session import Arrival, Sink, Step
 from casa.errors import CasaError
 from casa.hypotheses import Block, Extracted
+from casa.knowledge_sources.identification.names import lineage
 from casa.launch.assembly.keywords import read_names
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.recordings import Recording
@@ -33,7 +34,7 @@ def extract_sound(
 
     With `remove`, each output holds all but its sound.
     """
-    names = list(read_names(label or ""))
+    names = _widest(read_names(label or ""))
     if [bool(names), azimuth is not None, everything].count(True) != 1:
         raise CasaError("give one of --label, --azimuth and --all")
     if everything:
@@ -51,6 +52,11 @@ def extract_sound(
         left = "next to nothing was removed" if remove else f"the output is {-writer.share_db:.0f} dB below the input"
         consequence = "" if len(absent) < len(names) else f"; {left}"
         tell(f"{path}: found no {' and no '.join(absent)}{consequence}")
+
+
+def _widest(names: Sequence[str]) -> list[str]:
+    """Without the names that another includes, as `speech` does `male_speech`: their sound would be added twice."""
+    return [name for name in names if set(lineage(name)[1:]).isdisjoint(names)]
 
 
 def _extract_each_class(recording: Recording, folder: Path, remove: bool) -> None:
@@ -111,6 +117,7 @@ class _Writer(Sink):
         self._input_energy = 0.0
         self.extracted_energy = 0.0
         self.heard: set[str] = set()
+        """The classes and tags so far, and the wider names that they answer to."""
         self.refused = False
         """Whether a notice has kept the extractor from running."""
 
@@ -139,7 +146,9 @@ class _Writer(Sink):
 
         self._input_energy += float(delayed.var(axis=1).mean())
         self.extracted_energy += float(np.mean(sounds**2))
-        self.heard.update(step.page[Scene].detected)
+        scene = step.page[Scene]
+        for name in [*scene.detected, *(name for source in scene.sources for name in (source.label, source.tag))]:
+            self.heard.update(lineage(name))
         if not extracted and any(isinstance(record, Notice) for record in step.records):
             self.refused = True
 

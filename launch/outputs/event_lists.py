@@ -10,7 +10,7 @@ from casa.launch.outputs.spreadsheets import write_rows
 from casa.records import Event, Scene
 from casa.storage.sessions import StoredSession
 
-_CSV_FIELDS = ("onset", "offset", "world_azimuth", "source", "score", "mirror_probability")
+_CSV_FIELDS = ("onset", "offset", "world_azimuth", "source", "score", "mirror_probability", "tag")
 
 
 def write_csv(session: StoredSession, path: Path) -> None:
@@ -20,8 +20,8 @@ def write_csv(session: StoredSession, path: Path) -> None:
 
 
 def write_audacity_labels(session: StoredSession, path: Path) -> None:
-    """One event a line: onset, offset and name, separated by tabs."""
-    rows = [[each.onset, each.offset, each.label or "unknown"] for each in all_events(session)]
+    """One event a line: onset, offset and the label or else the tag, separated by tabs."""
+    rows = [[each.onset, each.offset, each.label or each.tag or "unknown"] for each in all_events(session)]
     write_rows(path, rows, separator="\t")
 
 
@@ -65,5 +65,5 @@ def _not_logged(candidates: list[Event], logged: list[Event]) -> list[Event]:
 
 
 def _origin(event: Event) -> int | str | None:
-    """A sound that was not localized is known by its label."""
-    return event.label if event.source is None else event.source
+    """A sound that was not localized is known by its name."""
+    return (event.label or event.tag) if event.source is None else event.source

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from casa.engine.session import Sink, Step
+from casa.launch.outputs.wording import direction_of, name_of
 from casa.messages import tell
-from casa.records import Gap, Notice, Scene
+from casa.records import Alert, Gap, Notice, Record, Scene
 from casa.storage.sessions import json_lines
 
 QUIET_SECONDS = 60.0
@@ -27,8 +28,16 @@ def with_progress(items: Iterable[T], total: int, doing: str, beside_output: boo
         yield from bar.track(items, total, description=doing)
 
 
+def tell_alerts(input_name: str, records: Iterable[Record]) -> None:
+    """One line on standard error for each alert among the records."""
+    for alert in records:
+        if isinstance(alert, Alert):
+            place = "" if alert.world_azimuth is None else f" at {direction_of(alert)}"
+            tell(f"{input_name}, at {alert.time:.1f} s: alert: {name_of(alert)}{place}, score {alert.score:.2f}")
+
+
 class JsonLines(Sink):
-    """Prints each scene as one line of JSON."""
+    """Prints each scene as one line of JSON. Alerts are told only if a person watches standard error."""
 
     asks_for = (Scene,)
 
@@ -36,6 +45,8 @@ class JsonLines(Sink):
         if step.page and (scene := step.page.get(Scene)):
             sys.stdout.buffer.write(json_lines([scene]))
             sys.stdout.buffer.flush()
+            if sys.stderr.isatty():
+                tell_alerts(scene.input, step.records)
 
 
 class Troubles(Sink):

@@ -14,6 +14,8 @@ from rich.text import Text
 from casa.conventions import decibels
 from casa.engine.blackboard import Page
 from casa.engine.session import Sink, Step
+from casa.launch.outputs.reporting import tell_alerts
+from casa.launch.outputs.wording import direction_of, is_doubtful, name_of
 from casa.records import Event, Scene, Source, Truth
 
 COLOURS = ("cyan", "magenta", "yellow", "green", "bright_red", "bright_blue")
@@ -25,8 +27,6 @@ NOSE_RADIUS = 1.4
 RING_STEP_DEGREES = 10
 SOUNDING_DB = -40
 """A true source is drawn while it is no further below its loudest block."""
-DOUBTFUL = 0.25
-"""Above this mirror probability, a direction is shown with a question mark."""
 MAX_EVENTS_SHOWN = 1_000
 PIPE_COLUMNS = 200
 """The width of output that goes to no terminal, where no cell should be cut."""
@@ -67,22 +67,12 @@ def _style(source: Source) -> str:
     return f"{'bold' if source.active else 'dim'} {COLOURS[source.id % len(COLOURS)]}"
 
 
-def _is_doubtful(sound: Source | Event) -> bool:
-    return (sound.mirror_probability or 0) > DOUBTFUL
-
-
-def _direction(sound: Source | Event) -> str:
-    if sound.world_azimuth is None:
-        return "-"
-    return f"{sound.world_azimuth:+.0f}°{' ?' if _is_doubtful(sound) else ''}"
-
-
 def _sources(scene: Scene) -> Table:
-    table = Table("id", "class", "world", "nose", "dBFS", box=None)
+    table = Table("id", "class", "tag", "world", "nose", "dBFS", box=None)
     for each in scene.sources:
         label = f"{each.label} {each.scores[each.label]:.2f}" if each.label else "unknown"
         level = f"{each.level_db:.0f}" if each.active and each.level_db is not None else "-"
-        cells = str(each.id), label, _direction(each), f"{each.azimuth:+.0f}°", level
+        cells = str(each.id), label, each.tag or "", direction_of(each), f"{each.azimuth:+.0f}°", level
         table.add_row(*map(printable, cells), style=_style(each))
     return table
 
@@ -106,7 +96,7 @@ class LiveView(Sink):
         status = _status(scene, step.page)
         if not self._live.console.is_terminal:
             active = [each for each in scene.sources if each.active]
-            heard = ", ".join(f"#{each.id} {each.label or 'unknown'} {_direction(each)}" for each in active)
+            heard = ", ".join(f"#{each.id} {name_of(each)} {direction_of(each)}" for each in active)
             print(status, printable(heard), sep="  ", flush=True)
             return
         notes = ["", f"detected: {', '.join(scene.detected) or '-'}", *(f"missing: {name}" for name in scene.missing)]
@@ -139,12 +129,12 @@ class ProgressBar(Sink):
 
 def print_events(title: str, events: Sequence[Event], left_out: int = 0) -> None:
     """A table of the events by onset, which says so if `left_out` earlier ones are not in it."""
-    table = Table("class", "onset", "offset", "direction", "source", "score", "mirror", box=None)
+    table = Table("class", "onset", "offset", "direction", "source", "score", "mirror", "tag", box=None)
     for event in sorted(events, key=lambda event: event.onset):
         table.add_row(*map(printable, _event_cells(event)))
     console = Console(highlight=False, width=None if sys.stdout.isatty() else PIPE_COLUMNS)
     console.print(printable(title), table if events else "no events", sep="\n")
-    if any(map(_is_doubtful, events)):
+    if any(map(is_doubtful, events)):
         console.print("? front and back may be exchanged; 'mirror' is the probability of that")
     if left_out:
         console.print(f"{left_out} earlier events are not shown; --out keeps them all")
@@ -155,15 +145,16 @@ def _event_cells(event: Event) -> list[str]:
         event.label or "unknown",
         f"{event.onset:.1f} s",
         f"{event.offset:.1f} s",
-        _direction(event),
+        direction_of(event),
         "-" if event.source is None else str(event.source),
         f"{event.score:.2f}",
         "-" if event.mirror_probability is None else f"{event.mirror_probability:.2f}",
+        event.tag or "",
     ]
 
 
 class EventTable(Sink):
-    """Ends a session with its events."""
+    """Tells of each alert at once, and ends the session with its events."""
 
     def __init__(self, title: str) -> None:
         self._title = title
@@ -172,6 +163,7 @@ class EventTable(Sink):
         self._events: deque[Event] = deque(maxlen=MAX_EVENTS_SHOWN)
 
     def write(self, step: Step) -> None:
+        tell_alerts(self._title, step.records)
         events = [record for record in step.records if isinstance(record, Event)]
         self._events.extend(events)
         self._count += len(events)

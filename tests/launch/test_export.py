@@ -9,8 +9,8 @@ from casa.errors import CasaError
 from casa.heads import default_head
 from casa.knowledge import Setup
 from casa.launch.cli.export import export
-from casa.launch.outputs.terminal import print_events
-from casa.records import Event, Notice, Scene, Source
+from casa.launch.outputs.terminal import EventTable, print_events
+from casa.records import Alert, Event, Notice, Scene, Source
 from casa.storage.sessions import SessionWriter, describe
 
 
@@ -56,9 +56,9 @@ def session(tmp_path):
 
 
 CSV = [
-    "label,onset,offset,world_azimuth,source,score,mirror_probability",
-    "knock,1.0,2.0,130.0,1,0.9,0.4",
-    "'=1+1,1.0,2.0,-20.0,2,0.9,0.0",
+    "label,onset,offset,world_azimuth,source,score,mirror_probability,tag",
+    "knock,1.0,2.0,130.0,1,0.9,0.4,",
+    "'=1+1,1.0,2.0,-20.0,2,0.9,0.0,",
 ]
 
 
@@ -111,6 +111,22 @@ def test_the_table_marks_a_doubtful_direction(capsys):
     _, _, doubtful, sure, note = (" ".join(line.split()) for line in capsys.readouterr().out.splitlines())
     assert doubtful == "dog 1.0 s 2.0 s +40° ? 1 0.90 0.50" and sure == "dog 1.5 s 2.0 s +40° 1 0.90 0.02"
     assert "front and back" in note
+
+
+def test_a_tag_has_its_own_column_and_stands_in_for_a_missing_label(tmp_path, capsys):
+    events = [event(label="alarm", tag="smoke_detector"), event(label=None, tag="cat")]
+    session = logged(tmp_path, *events)
+    rows = [(row["label"], row["tag"]) for row in csv.DictReader(exported(session, "csv"))]
+    assert rows == [("alarm", "smoke_detector"), ("unknown", "cat")]
+    assert [line.split("\t")[2] for line in exported(session, "audacity")] == ["alarm", "cat"]
+    print_events("title", events)
+    assert [line.split()[-1] for line in capsys.readouterr().out.splitlines()[1:]] == ["tag", "smoke_detector", "cat"]
+
+
+def test_an_alert_is_told_at_once_and_not_on_standard_output(capsys):
+    place = {"source": 1, "world_azimuth": 40, "mirror_probability": 0.5}
+    EventTable("hall").write(Step([Alert(time=2, onset=1, label="alarm", tag="smoke_detector", score=0.9, **place)]))
+    assert capsys.readouterr() == ("", "casa: hall, at 2.0 s: alert: alarm (smoke_detector) at +40° ?, score 0.90\n")
 
 
 def test_a_class_map(session):

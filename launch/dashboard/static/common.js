@@ -7,6 +7,9 @@ export const HISTORY = 60;
 export const byId = (id) => document.getElementById(id);
 export const colour = (id) => COLOURS[id % COLOURS.length];
 export const named = (label) => (label ?? "unknown").replaceAll("_", " ");
+export const called = ({ label, tag }) => named(label ?? tag);
+export const calledInFull = ({ label, tag }) =>
+  label && tag && tag !== label ? `${named(label)} (${named(tag)})` : called({ label, tag });
 export const degrees = (angle) => `${angle > 0 ? "+" : ""}${Math.round(angle)}°`;
 
 function filled(node, attributes, text) {

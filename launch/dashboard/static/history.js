@@ -1,6 +1,6 @@
 // The two pictures over time. They share one time axis, with the latest block at the right.
 
-import { BLOCK_SECONDS, HISTORY, byId, colour, named } from "./common.js";
+import { BLOCK_SECONDS, HISTORY, byId, calledInFull, colour } from "./common.js";
 
 const MARGIN = 40, RANGE_DB = 55, FAINT = "#93a0b3";
 
@@ -18,12 +18,12 @@ function prepare(id, frames) {
 function runsBySource(frames, pause) {
   const runs = new Map();
   for (const { scene } of frames) {
-    for (const { id, label } of scene.sources.filter((source) => source.active)) {
+    for (const { id, label, tag } of scene.sources.filter((source) => source.active)) {
       if (!runs.has(id)) runs.set(id, []);
       const last = runs.get(id).at(-1);
       if (last && (scene.block - last.end) * BLOCK_SECONDS <= pause && (last.label === label || !label || !last.label)) {
-        Object.assign(last, { end: scene.block + 1, label: last.label ?? label });
-      } else runs.get(id).push({ start: scene.block, end: scene.block + 1, label });
+        Object.assign(last, { end: scene.block + 1, label: last.label ?? label, tag: tag ?? last.tag });
+      } else runs.get(id).push({ start: scene.block, end: scene.block + 1, label, tag });
     }
   }
   return [...runs].sort((a, b) => b[1].at(-1).end - a[1].at(-1).end).slice(0, 6).sort((a, b) => a[0] - b[0]);
@@ -42,14 +42,14 @@ export function drawTimeline(frames, pause) {
     const top = lane * step, middle = top + step / 2 - 1;
     context.fillStyle = colour(id);
     context.fillText(`#${id}`, 0, middle);
-    for (const { start, end, label } of runs) {
+    for (const { start, end, label, tag } of runs) {
       context.save();
       context.beginPath();
       context.roundRect(x(start), top, x(end) - x(start), step - 3, 4);
       context.fill();
       context.clip();
       context.fillStyle = "#0e1218";
-      if (x(end) - x(start) > 30) context.fillText(named(label), x(start) + 5, middle);
+      if (x(end) - x(start) > 30) context.fillText(calledInFull({ label, tag }), x(start) + 5, middle);
       context.restore();
     }
   });

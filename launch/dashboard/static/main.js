@@ -1,4 +1,4 @@
-import { HISTORY, byId, colour, degrees, html, keyed, named } from "./common.js";
+import { HISTORY, byId, calledInFull, colour, degrees, html, keyed, named } from "./common.js";
 import { drawRatemap, drawTimeline } from "./history.js";
 import { drawPlan, setUpPlan } from "./plan.js";
 
@@ -80,7 +80,8 @@ function drawSources(sources) {
   sources.forEach((source, index) => {
     const [, name, direction, level, button] = rows[index].children;
     rows[index].className = source.active ? "" : "paused";
-    name.textContent = named(source.label) + (source.label ? ` · ${Math.round(100 * source.scores[source.label])} %` : "");
+    const score = source.label ? ` · ${Math.round(100 * source.scores[source.label])} %` : "";
+    name.textContent = calledInFull(source) + score;
     direction.textContent = degrees(source.world_azimuth);
     level.textContent = !source.active ? "pause" : source.level_db === null ? "" : `${Math.round(source.level_db)} dB`;
     button.hidden = !hasAudio;

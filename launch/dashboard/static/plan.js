@@ -1,6 +1,6 @@
 // The view from above: world azimuth 0 is up, and +90 is left.
 
-import { byId, colour, degrees, keyed, named, svg } from "./common.js";
+import { byId, called, colour, degrees, keyed, named, svg } from "./common.js";
 
 const HEAD = 40, ESTIMATE = 146, TRUTH = 178;
 let dragged = null;
@@ -69,7 +69,7 @@ function estimate(source, yaw) {
   marker.append(
     svg("circle", { r: 12, fill: paint }),
     svg("text", { class: "id" }, source.id),
-    svg("text", { class: "label", x: 34 * x, y: y > -0.15 ? 24 : -24 }, named(source.label)),
+    svg("text", { class: "label", x: 34 * x, y: y > -0.15 ? 24 : -24 }, called(source)),
   );
   const rival = place(svg("circle", { r: 11, class: "mirror", stroke: paint }), 180 - source.azimuth + yaw, ESTIMATE);
   return [place(marker, source.world_azimuth, ESTIMATE), ...(source.active && source.mirror_probability > 0.2 ? [rival] : [])];
