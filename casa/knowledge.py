@@ -14,6 +14,8 @@ from casa.heads import Head, default_head
 
 
 class Neck(Settings):
+    """What the robot's neck can do."""
+
     limit: float = Field(90.0, ge=0, le=180)
     """Degrees to either side of the base's front."""
     speed: float = Field(40.0, gt=0, le=720)
@@ -25,11 +27,14 @@ class Setup:
     """Facts about the listener that hold for a whole session."""
 
     input: str = ""
+    """The name that scenes carry."""
     head: Head = field(default_factory=default_head)
     neck: Neck | None = None
     """None where nothing could obey a command."""
     own_noise: Array | None = None
+    """[64 bands]: the robot's own power from a profile, in the units of `Spectra.power`."""
     trust_channels: bool = False
+    """Give directions even if the channels look miswired."""
 
 
 class Unavailable(Exception):
@@ -40,20 +45,23 @@ class KnowledgeSource(ABC):
     """One stage. It declares the hypothesis types that it uses, and the scheduler does the rest."""
 
     needs: ClassVar[tuple[type, ...]] = ()
+    """The stage runs only in blocks that have all of these."""
     wants: ClassVar[tuple[type, ...]] = ()
     """Read if they are there; the stage runs without them."""
     feedback: ClassVar[tuple[type, ...]] = ()
     """Read from earlier blocks only, so that they may come from later stages."""
     gives: ClassVar[tuple[type, ...]] = ()
+    """What `run` may yield. No two stages of a preset give the same type."""
     on_demand: ClassVar[bool] = False
     """Left out of the agenda unless something reads what it gives."""
     priority: int = 0
     """Of the stages that can run, the highest goes first."""
     interval: float = 0.0
-    """The least time between two runs, in seconds of audio."""
+    """The least time between two runs, in seconds of audio. In between, scenes name the stage in `missing`."""
     optional: bool = False
     """Shed first when a live session falls behind."""
     Options: ClassVar[type[Settings]] = Settings
+    """The keys of the stage's line in a preset; their values are in `self.options`."""
 
     def __init__(self, setup: Setup, options: Any = None) -> None:
         self.setup = setup

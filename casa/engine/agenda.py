@@ -19,7 +19,8 @@ def derive_agenda(sources: Mapping[str, KnowledgeSource], asked_for: Iterable[ty
     pending += [producers[kind] for kind in asked_for]
     before: dict[str, set[str]] = {}
     while pending:
-        if (name := pending.pop()) in before:
+        name = pending.pop()
+        if name in before:
             continue
         source = sources[name]
         for kind in source.needs:
@@ -31,6 +32,7 @@ def derive_agenda(sources: Mapping[str, KnowledgeSource], asked_for: Iterable[ty
 
 
 def _producers(sources: Mapping[str, KnowledgeSource]) -> dict[type, str]:
+    """The one stage that gives each type."""
     producers: dict[type, str] = {}
     for name, source in sources.items():
         for kind in source.gives:
@@ -40,6 +42,7 @@ def _producers(sources: Mapping[str, KnowledgeSource]) -> dict[type, str]:
 
 
 def _ordered(before: dict[str, set[str]], sources: Mapping[str, KnowledgeSource]) -> list[str]:
+    """`before` holds, for each stage that runs, those that it must wait for."""
     sorter = TopologicalSorter(before)
     try:
         sorter.prepare()
@@ -51,6 +54,7 @@ def _ordered(before: dict[str, set[str]], sources: Mapping[str, KnowledgeSource]
     while sorter.is_active():
         for name in sorter.get_ready():
             heapq.heappush(runnable, (-sources[name].priority, list(sources).index(name), name))
-        agenda.append(heapq.heappop(runnable)[2])
-        sorter.done(agenda[-1])
+        _, _, chosen = heapq.heappop(runnable)
+        agenda.append(chosen)
+        sorter.done(chosen)
     return agenda

@@ -28,7 +28,8 @@ def _announce(kept: bool) -> None:
 
 class _Announcer(event.Listener):
     def on_start(self, started: event.Event) -> None:
-        if (dispatcher := started.data["dispatcher"]).py_func.__module__.startswith("casa."):
+        dispatcher = started.data["dispatcher"]
+        if dispatcher.py_func.__module__.startswith("casa."):
             _announce(dispatcher.stats.cache_path is not None)
 
     def on_end(self, ended: event.Event) -> None:

@@ -57,12 +57,16 @@ class Session:
     """As a context manager, it ends the open events and closes the sinks."""
 
     def __init__(self, scheduler: Scheduler, sinks: Sequence[Sink] = ()) -> None:
-        self.scheduler, self._sinks = scheduler, sinks
-        self._shedding = self._finished = False
+        self.scheduler = scheduler
+        self._sinks = sinks
+        self._shedding = False
+        self._finished = False
 
     def step(self, arrival: Arrival) -> Step:
         """Analyse one arrival and hand the outcome to every sink."""
-        records, page, block = list(arrival.records), None, arrival.block
+        records = list(arrival.records)
+        block = arrival.block
+        page = None
         late = 0.0 if arrival.complete_at is None else time.monotonic() - arrival.complete_at
         if block and late > SKIP_AFTER:
             records.append(Gap(start=block.start, end=block.end, reason="skipped: the analysis fell behind"))

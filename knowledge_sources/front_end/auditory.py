@@ -17,6 +17,8 @@ from casa.knowledge_sources.front_end.ratemap_features import Predecessors, onse
 
 
 class LevelSource(KnowledgeSource):
+    """Both ears after level control, which the other stages here prefer to the plain samples."""
+
     gives = (Levelled,)
     on_demand = True
 
@@ -28,6 +30,8 @@ class LevelSource(KnowledgeSource):
 
 
 class HairCellSource(KnowledgeSource):
+    """The gammatone bank's half-wave rectified outputs."""
+
     wants = (Levelled,)
     gives = (HairCells,)
     on_demand = True
@@ -44,6 +48,8 @@ class HairCellSource(KnowledgeSource):
 
 
 class RatemapSource(KnowledgeSource):
+    """The hair cells' smoothed power in each frame and band."""
+
     needs = (HairCells,)
     gives = (Ratemap,)
     on_demand = True
@@ -58,6 +64,8 @@ class RatemapSource(KnowledgeSource):
 
 
 class BinauralSource(KnowledgeSource):
+    """Cross-correlation, ITD, ILD and coherence in each frame and band."""
+
     needs = (HairCells,)
     gives = (BinauralCues,)
     on_demand = True
@@ -70,6 +78,8 @@ class BinauralSource(KnowledgeSource):
 
 
 class ModulationSource(KnowledgeSource):
+    """The amplitude modulation spectrogram."""
+
     wants = (Levelled,)
     gives = (Modulation,)
     on_demand = True
@@ -78,7 +88,8 @@ class ModulationSource(KnowledgeSource):
         self._extractor = ModulationExtractor()
 
     def run(self, board: View) -> Iterator[Modulation]:
-        yield Modulation(self._extractor.process((board.get(Levelled) or board.block).samples))
+        samples = (board.get(Levelled) or board.block).samples
+        yield Modulation(self._extractor.process(samples))
 
 
 class _OfRatemap(KnowledgeSource):
@@ -93,6 +104,8 @@ class _OfRatemap(KnowledgeSource):
 
 
 class OnsetSource(_OfRatemap):
+    """How much each unit of the ratemap rose."""
+
     gives = (Onsets,)
 
     def run(self, board: View) -> Iterator[Onsets]:
@@ -100,6 +113,8 @@ class OnsetSource(_OfRatemap):
 
 
 class SpectralFeatureSource(_OfRatemap):
+    """Fourteen measures of the shape of each ratemap frame."""
+
     gives = (SpectralFeatures,)
 
     def run(self, board: View) -> Iterator[SpectralFeatures]:

@@ -14,6 +14,7 @@ ILD_LIMIT = 3.0
 """In bels: level differences are clipped to 30 dB."""
 KNEE_HZ = 500
 """Bands are about equally wide below this frequency, and widen in proportion above it."""
+_TINY = 1e-12
 
 
 def band_edges(bands: int) -> Array:
@@ -38,13 +39,16 @@ def _covariance(spectra: Array, edges: Array) -> Array:
         for band in range(len(edges) - 1):
             left_power = right_power = real = imaginary = np.float32(0)
             for index in range(edges[band], edges[band + 1]):
-                left, right = spectra[0, frame, index], spectra[1, frame, index]
+                left = spectra[0, frame, index]
+                right = spectra[1, frame, index]
                 left_power += left.real * left.real + left.imag * left.imag
                 right_power += right.real * right.real + right.imag * right.imag
                 real += left.real * right.real + left.imag * right.imag
                 imaginary += left.imag * right.real - left.real * right.imag
-            out[frame, 0, band], out[frame, 1, band] = left_power, right_power
-            out[frame, 2, band], out[frame, 3, band] = real, imaginary
+            out[frame, 0, band] = left_power
+            out[frame, 1, band] = right_power
+            out[frame, 2, band] = real
+            out[frame, 3, band] = imaginary
     return out
 
 
@@ -62,6 +66,6 @@ def band_sums(values: Array) -> Array:
 def head_templates(head: Head) -> Array:
     """[360, BANDS, 3]: cosine and sine of the interaural phase, and the level difference in bels."""
     left, right, real, imaginary = band_covariance(head.spectra.transpose(1, 0, 2)).transpose(1, 0, 2)
-    magnitude = np.hypot(real, imaginary) + 1e-12
-    difference = np.clip(np.log10((left + 1e-12) / (right + 1e-12)), -ILD_LIMIT, ILD_LIMIT)
+    magnitude = np.hypot(real, imaginary) + _TINY
+    difference = np.clip(np.log10((left + _TINY) / (right + _TINY)), -ILD_LIMIT, ILD_LIMIT)
     return np.stack([real / magnitude, imaginary / magnitude, difference], axis=-1)

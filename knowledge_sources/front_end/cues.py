@@ -1,4 +1,15 @@
-"""The level-independent features of each time-frequency unit that the networks read."""
+"""The level-independent features of each time-frequency unit that the networks read.
+
+With L and R the ears' powers, P = L + R, and C = left·right*, they are:
+
+- `LEVEL`: 1 + log10(P / the block's mean P) / 2
+- `ONSET` and `CONTRAST`: log10 of P over its recent mean, a fast one and a slow one
+- `COHERENCE`: |C|² / (L R) of the fast means
+- `STABILITY`: the real part of the unit's C / √(L R) times the conjugate of that of the fast means before it
+- `ABOVE_OWN_NOISE`: P / (P + OWN_NOISE_MARGIN · the robot's own power)
+- `INSTANT`: the real and imaginary part of C / √(L R), and log10(L / R)
+- `SMOOTHED`: the same three of the slow means
+"""
 
 import numpy as np
 
@@ -19,54 +30,75 @@ SILENCE = 1e-16
 """Band power far below any recording's noise; it keeps logarithms finite and denormals out."""
 OWN_NOISE_MARGIN = 8.0
 """How many times the robot's own power a unit needs to stand out from it."""
-_FAST, _SLOW = np.float32(0.35), np.float32(0.1)
+RISE_LIMIT = 3.0
+"""In bels: onsets, contrasts and a block's rise are clipped to 30 dB."""
+LEVEL_FLOOR = -7
+"""In bels from the block's mean."""
+_FAST = np.float32(0.35)
+_SLOW = np.float32(0.1)
+"""The weight of each new frame in the recent means, whose time constants are thus 36 and 150 ms."""
+_STARTING_FRAMES = 8
+_COSINE, _SINE, _ILD, _SLOW_COSINE, _SLOW_SINE, _SLOW_ILD = range(INSTANT.start, SMOOTHED.stop)
+_LEFT, _RIGHT, _REAL, _IMAGINARY = range(4)
+"""The rows of a covariance."""
 _RATIOS = 5
+_OVER_FAST, _OVER_SLOW, _EARS, _SLOW_EARS, _POWER = range(_RATIOS)
+_CLIPPED = ((ONSET, RISE_LIMIT), (CONTRAST, RISE_LIMIT), (_ILD, ILD_LIMIT), (_SLOW_ILD, ILD_LIMIT))
+"""The cue that each of the first four ratios becomes, and its limit."""
 
 
 @compiled
 def _ratios_and_phases(covariance: Array, own_noise: Array, state: Array, out: Array, ratios: Array) -> None:
     """Fill what needs no logarithm into `out`, and the arguments of the logarithms into `ratios`."""
-    fast, slow, tiny = state[0], state[1], np.float32(SILENCE)
+    fast = state[0]
+    slow = state[1]
+    tiny = np.float32(SILENCE)
     for frame in range(len(covariance)):
         now = covariance[frame]
         for band in range(BANDS):
-            left, right = now[0, band] + tiny, now[1, band] + tiny
+            left = now[_LEFT, band] + tiny
+            right = now[_RIGHT, band] + tiny
             power = left + right
             scale = np.float32(1) / (np.sqrt(left) * np.sqrt(right))
-            cosine, sine = now[2, band] * scale, now[3, band] * scale
-            out[6, frame, band], out[7, frame, band] = cosine, sine
-            past = np.sqrt(fast[0, band]) * np.sqrt(fast[1, band])
-            out[STABILITY, frame, band] = (cosine * fast[2, band] + sine * fast[3, band]) / past
-            ratios[0, frame, band] = power / (fast[0, band] + fast[1, band])
-            ratios[1, frame, band] = power / (slow[0, band] + slow[1, band])
-            ratios[2, frame, band] = left / right
-            ratios[4, frame, band] = power
+            cosine = now[_REAL, band] * scale
+            sine = now[_IMAGINARY, band] * scale
+            out[_COSINE, frame, band] = cosine
+            out[_SINE, frame, band] = sine
+            past = np.sqrt(fast[_LEFT, band]) * np.sqrt(fast[_RIGHT, band])
+            out[STABILITY, frame, band] = (cosine * fast[_REAL, band] + sine * fast[_IMAGINARY, band]) / past
+            ratios[_OVER_FAST, frame, band] = power / (fast[_LEFT, band] + fast[_RIGHT, band])
+            ratios[_OVER_SLOW, frame, band] = power / (slow[_LEFT, band] + slow[_RIGHT, band])
+            ratios[_EARS, frame, band] = left / right
+            ratios[_POWER, frame, band] = power
             out[ABOVE_OWN_NOISE, frame, band] = power / (power + np.float32(OWN_NOISE_MARGIN) * own_noise[band])
         for part in range(4):
             for band in range(BANDS):
                 fast[part, band] += _FAST * (now[part, band] + tiny - fast[part, band])
                 slow[part, band] += _SLOW * (now[part, band] + tiny - slow[part, band])
         for band in range(BANDS):
-            scale = np.float32(1) / (np.sqrt(fast[0, band]) * np.sqrt(fast[1, band]))
-            cosine, sine = fast[2, band] * scale, fast[3, band] * scale
+            scale = np.float32(1) / (np.sqrt(fast[_LEFT, band]) * np.sqrt(fast[_RIGHT, band]))
+            cosine = fast[_REAL, band] * scale
+            sine = fast[_IMAGINARY, band] * scale
             out[COHERENCE, frame, band] = cosine * cosine + sine * sine
-            scale = np.float32(1) / (np.sqrt(slow[0, band]) * np.sqrt(slow[1, band]))
-            out[9, frame, band], out[10, frame, band] = slow[2, band] * scale, slow[3, band] * scale
-            ratios[3, frame, band] = slow[0, band] / slow[1, band]
+            scale = np.float32(1) / (np.sqrt(slow[_LEFT, band]) * np.sqrt(slow[_RIGHT, band]))
+            out[_SLOW_COSINE, frame, band] = slow[_REAL, band] * scale
+            out[_SLOW_SINE, frame, band] = slow[_IMAGINARY, band] * scale
+            ratios[_SLOW_EARS, frame, band] = slow[_LEFT, band] / slow[_RIGHT, band]
 
 
 @compiled
 def _clip_logarithms(logs: Array, level: Array, level_before: np.float32, out: Array) -> Array:
     """Fill the rest of `out`, and return each block's rise. numpy's logarithm is faster than numba's."""
     for frame in range(logs.shape[1]):
-        for index, (cue, limit) in enumerate(((ONSET, 3.0), (CONTRAST, 3.0), (8, ILD_LIMIT), (11, ILD_LIMIT))):
+        for index, (cue, limit) in enumerate(_CLIPPED):
             for band in range(BANDS):
                 out[cue, frame, band] = max(-limit, min(limit, logs[index, frame, band]))
         for band in range(BANDS):
-            out[LEVEL, frame, band] = max(logs[4, frame, band] - level[frame // FRAMES], -7) / 2 + 1
+            out[LEVEL, frame, band] = max(logs[_POWER, frame, band] - level[frame // FRAMES], LEVEL_FLOOR) / 2 + 1
     rise = np.empty_like(level)
     for block in range(len(level)):
-        rise[block] = max(-3, min(3, level[block] - (level[block - 1] if block else level_before)))
+        before = level[block - 1] if block else level_before
+        rise[block] = max(-RISE_LIMIT, min(RISE_LIMIT, level[block] - before))
     return rise
 
 
@@ -85,15 +117,14 @@ class CueExtractor:
         """
         if self._smoothed is None:
             # Starting from the first frames' own level keeps steady noise from looking like an onset.
-            self._smoothed = np.stack([covariance[:8].mean(axis=0) + np.float32(SILENCE)] * 2)
+            self._smoothed = np.stack([covariance[:_STARTING_FRAMES].mean(axis=0) + np.float32(SILENCE)] * 2)
         if own_noise is None:
             own_noise = np.zeros(BANDS, np.float32)
         cues = np.empty((CUES, len(covariance), BANDS), np.float32)
         ratios = np.empty((_RATIOS, len(covariance), BANDS), np.float32)
         _ratios_and_phases(covariance, own_noise, self._smoothed, cues, ratios)
-        level = np.log10(ratios[4].reshape(-1, FRAMES * BANDS).sum(axis=1) / np.float32(FRAMES * BANDS))
-        rise = _clip_logarithms(
-            np.log10(ratios, out=ratios), level, level[0] if self._level is None else self._level, cues
-        )
+        level = np.log10(ratios[_POWER].reshape(-1, FRAMES * BANDS).sum(axis=1) / np.float32(FRAMES * BANDS))
+        level_before = level[0] if self._level is None else self._level
+        rise = _clip_logarithms(np.log10(ratios, out=ratios), level, level_before, cues)
         self._level = level[-1]
         return cues.reshape(CUES, -1, FRAMES, BANDS).swapaxes(0, 1), rise

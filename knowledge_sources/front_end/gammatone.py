@@ -5,17 +5,29 @@ import numpy as np
 from casa.conventions import RATE, Array
 from casa.engine.compiled import compiled
 
-FRAME, FRAME_HOP = 320, 160
+FRAME = 320
+FRAME_HOP = 160
+"""Samples: 20 ms frames every 10 ms."""
 HANN = np.hanning(FRAME).astype(np.float32)
-_RATEMAP_DECAY = np.float32(np.exp(-1 / (0.008 * RATE)))
+LOWEST_HZ = 80
+HIGHEST_HZ = 8000
+ERB_AT_ZERO_HZ = 24.7
+ERB_SLOPE = 0.108
+EAR_QUALITY = 9.265
+"""The equivalent rectangular bandwidth is 24.7 Hz + 0.108 f, or 24.7 Hz + f / 9.265 (Glasberg and Moore 1990)."""
+BANDWIDTH_IN_ERB = 1.018
+ORDER = 4
+RATEMAP_SECONDS = 0.008
+"""The time constant of the ratemap's leaky integrator."""
+_RATEMAP_DECAY = np.float32(np.exp(-1 / (RATEMAP_SECONDS * RATE)))
 _NEGLIGIBLE = np.float32(1e-14)
 """Smaller states are set to zero: in silence they would become denormal, which is slow."""
 
 
 def centre_frequencies(bands: int) -> Array:
     """Hz, evenly spaced on the ERB scale from 80 to 8000."""
-    knee = 24.7 * 9.265
-    return np.geomspace(80 + knee, 8000 + knee, bands) - knee
+    knee = ERB_AT_ZERO_HZ * EAR_QUALITY
+    return np.geomspace(LOWEST_HZ + knee, HIGHEST_HZ + knee, bands) - knee
 
 
 @compiled
@@ -23,35 +35,45 @@ def _filter(samples: Array, poles: Array, state: Array) -> Array:
     """Both ears' bands form one vector of channels."""
     channels = poles.shape[1]
     out = np.empty((samples.shape[1], channels), np.float32)
-    real, imaginary = np.empty(channels, np.float32), np.empty(channels, np.float32)
+    real = np.empty(channels, np.float32)
+    imaginary = np.empty(channels, np.float32)
     for time in range(samples.shape[1]):
-        left, right = np.float32(2) * samples[0, time], np.float32(2) * samples[1, time]
+        # Doubled, because a complex filter passes only the positive frequencies.
+        left = np.float32(2) * samples[0, time]
+        right = np.float32(2) * samples[1, time]
         for channel in range(channels):
-            real[channel], imaginary[channel] = left if 2 * channel < channels else right, 0
-        for stage in range(4):
-            past_real, past_imaginary = state[2 * stage], state[2 * stage + 1]
+            real[channel] = left if 2 * channel < channels else right
+            imaginary[channel] = 0
+        for stage in range(ORDER):
+            past_real = state[2 * stage]
+            past_imaginary = state[2 * stage + 1]
             for channel in range(channels):
-                x, y = past_real[channel], past_imaginary[channel]
-                u = poles[2, channel] * real[channel] + poles[0, channel] * x - poles[1, channel] * y
-                v = poles[2, channel] * imaginary[channel] + poles[0, channel] * y + poles[1, channel] * x
-                alive = np.float32(abs(u) + abs(v) > _NEGLIGIBLE)
-                real[channel] = past_real[channel] = u * alive
-                imaginary[channel] = past_imaginary[channel] = v * alive
+                pole_real, pole_imaginary, gain = poles[0, channel], poles[1, channel], poles[2, channel]
+                old_real, old_imaginary = past_real[channel], past_imaginary[channel]
+                new_real = gain * real[channel] + pole_real * old_real - pole_imaginary * old_imaginary
+                new_imaginary = gain * imaginary[channel] + pole_real * old_imaginary + pole_imaginary * old_real
+                kept = np.float32(1 if abs(new_real) + abs(new_imaginary) > _NEGLIGIBLE else 0)
+                real[channel] = past_real[channel] = new_real * kept
+                imaginary[channel] = past_imaginary[channel] = new_imaginary * kept
         for channel in range(channels):
             out[time, channel] = real[channel]
     return out
 
 
 class GammatoneBank:
-    """Fourth-order complex all-pole filters."""
+    """Fourth-order complex all-pole filters.
+
+    Each of the four stages is y[n] = (1 - r) x[n] + r exp(2πi f / RATE) y[n - 1], with r = exp(-2π b / RATE) for the
+    centre f and the bandwidth b in Hz. The output is twice the last stage's real part.
+    """
 
     def __init__(self, bands: int = 32) -> None:
         self.centres = centre_frequencies(bands)
-        radius = np.exp(-2 * np.pi * 1.018 * (24.7 + 0.108 * self.centres) / RATE)
+        radius = np.exp(-2 * np.pi * BANDWIDTH_IN_ERB * (ERB_AT_ZERO_HZ + ERB_SLOPE * self.centres) / RATE)
         angle = 2 * np.pi * self.centres / RATE
         self._poles = np.array([radius * np.cos(angle), radius * np.sin(angle), 1 - radius], np.float32)
         self._poles = np.tile(self._poles, 2)
-        self._state = np.zeros((8, 2 * bands), np.float32)
+        self._state = np.zeros((2 * ORDER, 2 * bands), np.float32)
 
     def process(self, samples: Array) -> Array:
         """[2, n] to [n, 2, bands]."""
@@ -60,6 +82,7 @@ class GammatoneBank:
 
 
 def hair_cells(filtered: Array) -> Array:
+    """Half-wave rectification, max(x, 0)."""
     return np.maximum(filtered, 0)
 
 
@@ -83,7 +106,7 @@ def _smooth(signal: Array, state: Array) -> Array:
     for time in range(len(signal)):
         for channel in range(signal.shape[1]):
             value = _RATEMAP_DECAY * (state[channel] - signal[time, channel]) + signal[time, channel]
-            out[time, channel] = state[channel] = value * np.float32(value > _NEGLIGIBLE)
+            out[time, channel] = state[channel] = value if value > _NEGLIGIBLE else np.float32(0)
     return out
 
 
@@ -92,17 +115,22 @@ def _frame_power(signal: Array, frames: int) -> Array:
     out = np.zeros((frames, signal.shape[1]), np.float32)
     for frame in range(frames):
         for offset in range(FRAME):
-            row, weight = signal[frame * FRAME_HOP + offset], HANN[offset] ** 2 / np.float32(FRAME)
+            row = signal[frame * FRAME_HOP + offset]
+            weight = HANN[offset] ** 2 / np.float32(FRAME)
             for channel in range(len(row)):
                 out[frame, channel] += weight * row[channel] * row[channel]
     return out
 
 
 class RatemapExtractor:
+    """Smooths the hair cells' output, and takes its mean square under a Hann window."""
+
     def __init__(self, bands: int = 32) -> None:
-        self._state, self._framer = np.zeros(2 * bands, np.float32), Framer()
+        self._state = np.zeros(2 * bands, np.float32)
+        self._framer = Framer()
 
     def process(self, cells: Array) -> Array:
         """Hair cell output [n, 2, bands] to the power ratemap [frames, bands, 2]."""
-        power = _frame_power(*self._framer.push(_smooth(cells.reshape(len(cells), len(self._state)), self._state)))
+        smoothed = _smooth(cells.reshape(len(cells), len(self._state)), self._state)
+        power = _frame_power(*self._framer.push(smoothed))
         return power.reshape(-1, *cells.shape[1:]).swapaxes(1, 2)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from casa.conventions import FRAMES, Array
+from casa.conventions import BLOCK_SECONDS, FRAMES, Array
 from casa.engine.blackboard import View
 from casa.hypotheses import Block, Masks, OwnNoise, Spectra
 from casa.knowledge import KnowledgeSource, Setup
@@ -13,11 +13,19 @@ from casa.knowledge_sources.localization.geometry import TURNING
 
 HEADROOM = 2.0
 """How far an estimate may lie above all the power of a block."""
+MOTOR_RUNS = 1.0
+"""Degrees of turn in a block from which the neck's motor is expected to be heard."""
+FAST_TURN = 3 * TURNING
+"""Degrees of turn in a block during which the motor is surely at its loudest."""
+SETTLED_SECONDS = 1.0
+"""How long a turn must last until the masks have let go of what is fixed to the head."""
+MEAN_OVER_QUARTILE = 2.0
+"""About the ratio of steady noise's mean power in a unit to its lower quartile."""
 
 
 def steady_power(power: Array) -> Array:
     """[BANDS]: the mean of steady noise in [FRAMES, BANDS], from a low quantile that other sounds miss."""
-    return 2 * np.partition(power, FRAMES // 4, axis=0)[FRAMES // 4]
+    return MEAN_OVER_QUARTILE * np.partition(power, FRAMES // 4, axis=0)[FRAMES // 4]
 
 
 class OwnNoiseSource(KnowledgeSource):
@@ -32,20 +40,24 @@ class OwnNoiseSource(KnowledgeSource):
         self._at_rest: Array | None = None
         self._in_motion: Array | None = None
         """With the neck's motor."""
-        self._turning_blocks = 0
+        self._turning_seconds = 0.0
 
     def run(self, board: View) -> Iterator[OwnNoise]:
-        block, spectra, masks = board.earlier(Block), board.earlier(Spectra), board.earlier(Masks)
+        block = board.earlier(Block)
+        spectra = board.earlier(Spectra)
+        masks = board.earlier(Masks)
         if block and spectra and masks:
             self._learn(block, spectra, masks)
-        learned = self._in_motion if self._at_rest is not None and np.ptp(board.block.yaw) >= 1 else self._at_rest
-        if known := [each for each in (self.setup.own_noise, learned) if each is not None]:
+        motor_runs = self._at_rest is not None and np.ptp(board.block.yaw) >= MOTOR_RUNS
+        learned = self._in_motion if motor_runs else self._at_rest
+        known = [each for each in (self.setup.own_noise, learned) if each is not None]
+        if known:
             yield OwnNoise(np.maximum.reduce(known))
 
     def _learn(self, block: Block, spectra: Spectra, masks: Masks) -> None:
         turn = abs(block.yaw[-1] - block.yaw[0])
-        self._turning_blocks = self._turning_blocks + 1 if turn >= TURNING else 0
-        if self._turning_blocks >= 2 and (self._in_motion is None or not len(masks.ids)):
+        self._turning_seconds = self._turning_seconds + BLOCK_SECONDS if turn >= TURNING else 0
+        if self._turning_seconds >= SETTLED_SECONDS and (self._in_motion is None or not len(masks.ids)):
             # A pause shows the noise whole. Beside a source, some of it hides in that source's mask.
             unexplained = steady_power(spectra.power * masks.rest.mean(axis=0))
             before = unexplained if self._in_motion is None else self._in_motion
@@ -53,5 +65,5 @@ class OwnNoiseSource(KnowledgeSource):
         if self._at_rest is not None and self._in_motion is not None:
             ceiling = HEADROOM * spectra.power.mean(axis=0)
             self._at_rest = np.minimum(self._at_rest, ceiling)
-            if turn >= 3 * TURNING:
+            if turn >= FAST_TURN:
                 self._in_motion = np.minimum(self._in_motion, ceiling)

@@ -5,7 +5,13 @@ import numpy as np
 from casa.conventions import Array, decibels
 from casa.knowledge_sources.front_end.gammatone import centre_frequencies
 
+ONSET_LIMIT_DB = 30
+BRIGHT_ABOVE_HZ = 1500
+ROLL_OFF_SHARE = 0.8
 _TINY = 1e-15
+_LOG_FLOOR = 1e-300
+_ROLL_OFF_FLOOR = 1e-10
+"""These three keep the features of silence finite."""
 
 
 class Predecessors:
@@ -15,6 +21,7 @@ class Predecessors:
         self._last: Array | None = None
 
     def of(self, frames: Array) -> Array:
+        """[frames, ...]: the same frames, one step later."""
         joined = np.concatenate([frames[:1] if self._last is None else self._last, frames])
         self._last = joined[-1:] if len(joined) else None
         return joined[: len(frames)]
@@ -22,36 +29,41 @@ class Predecessors:
 
 def onset_strength(power: Array, before: Array) -> Array:
     """The rise in dB, 0 to 30, of each unit over the frame before."""
-    return (decibels(power) - decibels(before)).clip(0, 30)
+    return (decibels(power) - decibels(before)).clip(0, ONSET_LIMIT_DB)
 
 
 def spectral_features(power: Array, before: Array) -> Array:
     """[frames, bands, ears] to [frames, 14, ears], in the order of `hypotheses.SpectralFeatures`."""
     now, before = (np.ascontiguousarray(each.swapaxes(1, 2), float) for each in (power, before))
     bands = now.shape[-1]
-    hertz, total = centre_frequencies(bands), now.sum(axis=-1)
-    mean, shares = total / bands, now / (total[..., None] + _TINY)
-    centroid, level = shares @ hertz, 10 * np.log10(now + _TINY)
+    hertz = centre_frequencies(bands)
+    total = now.sum(axis=-1)
+    mean = total / bands
+    shares = now / (total[..., None] + _TINY)
+    level_db = 10 * np.log10(now + _TINY)
     standard = (now - mean[..., None]) / (now.std(axis=-1, ddof=1, keepdims=True) + _TINY)
     cubes = standard * standard * standard
+    centroid_hz = shares @ hertz
+    spread_hz = np.sqrt(np.vecdot((hertz - centroid_hz[..., None]) ** 2, shares))
+    rolled_off = (now + _ROLL_OFF_FLOOR).cumsum(axis=-1) > ROLL_OFF_SHARE * total[..., None]
     norms = np.linalg.norm(now, axis=-1) * np.linalg.norm(before, axis=-1)
-    features = [
-        centroid / hertz[-1],
-        now.max(axis=-1) / (mean + _TINY),
-        np.sqrt(np.vecdot((hertz - centroid[..., None]) ** 2, shares)) / hertz[-1],
-        -np.vecdot(shares, np.log(shares + _TINY)) / np.log(bands),
-        shares @ (hertz > 1500),
-        shares @ hertz**2,
-        (now[..., 1:] - now[..., :1]) @ (1 / np.arange(1, bands)) / (now[..., 1:].sum(axis=-1) + _TINY),
-        np.exp(np.log(now + 1e-300).mean(axis=-1)) / (mean + _TINY),
-        _rms(level - 10 * np.log10(before + _TINY)),
-        np.vecdot(cubes, standard) / bands - 3,
-        cubes.mean(axis=-1),
-        _rms(np.diff(level)),
-        hertz[((now + 1e-10).cumsum(axis=-1) > 0.8 * total[..., None]).argmax(axis=-1)] / hertz[-1],
-        1 - np.vecdot(now, before) / (norms + _TINY),
-    ]
-    return np.stack(features, axis=1, dtype=np.float32)
+    features = {
+        "centroid": centroid_hz / hertz[-1],
+        "crest": now.max(axis=-1) / (mean + _TINY),
+        "spread": spread_hz / hertz[-1],
+        "entropy": -np.vecdot(shares, np.log(shares + _TINY)) / np.log(bands),
+        "brightness": shares @ (hertz > BRIGHT_ABOVE_HZ),
+        "high-frequency content": shares @ hertz**2,
+        "decrease": (now[..., 1:] - now[..., :1]) @ (1 / np.arange(1, bands)) / (now[..., 1:].sum(axis=-1) + _TINY),
+        "flatness": np.exp(np.log(now + _LOG_FLOOR).mean(axis=-1)) / (mean + _TINY),
+        "flux": _rms(level_db - 10 * np.log10(before + _TINY)),
+        "kurtosis": np.vecdot(cubes, standard) / bands - 3,
+        "skewness": cubes.mean(axis=-1),
+        "irregularity": _rms(np.diff(level_db)),
+        "roll-off": hertz[rolled_off.argmax(axis=-1)] / hertz[-1],
+        "variation": 1 - np.vecdot(now, before) / (norms + _TINY),
+    }
+    return np.stack(list(features.values()), axis=1, dtype=np.float32)
 
 
 def _rms(values: Array) -> Array:

@@ -11,6 +11,8 @@ from casa.knowledge_sources.front_end.cues import CueExtractor
 
 
 class SpectraSource(KnowledgeSource):
+    """Each ear's short-time spectrum, and the ears' covariance in bands."""
+
     gives = (Spectra,)
     on_demand = True
 
@@ -20,10 +22,13 @@ class SpectraSource(KnowledgeSource):
     def run(self, board: View) -> Iterator[Spectra]:
         bins = self._stft.process(board.block.samples)
         covariance = band_covariance(bins)
-        yield Spectra(bins, covariance, covariance[:, 0] + covariance[:, 1])
+        power = covariance[:, 0] + covariance[:, 1]
+        yield Spectra(bins, covariance, power)
 
 
 class CueSource(KnowledgeSource):
+    """What the networks read of each time-frequency unit; see `cues`."""
+
     needs = (Spectra,)
     wants = (OwnNoise,)
     gives = (Cues,)

@@ -14,11 +14,14 @@ from casa.knowledge_sources.learned import LearnedSource
 from casa.knowledge_sources.thesis.features import FEATURES
 
 CUES = 34
+"""The ILD and 33 lags."""
+_UNUSED_LAGS = 2
+"""At each end of the front end's correlation, which reaches a little beyond 1 ms."""
 
 
 def band_cues(cues: BinauralCues) -> Array:
     """[frames, bands, CUES]: the ILD, and the cross-correlation within 1 ms."""
-    return np.concatenate([cues.ild[..., None], cues.correlation[..., 2:-2]], axis=-1)
+    return np.concatenate([cues.ild[..., None], cues.correlation[..., _UNUSED_LAGS:-_UNUSED_LAGS]], axis=-1)
 
 
 class BandLocalizer(LearnedSource):
@@ -26,7 +29,9 @@ class BandLocalizer(LearnedSource):
 
     needs = (BinauralCues, TwoEars)
     gives = (AzimuthDistribution,)
-    kind, features, inputs = "band_localizer", FEATURES, ("cues",)
+    kind = "band_localizer"
+    features = FEATURES
+    inputs = ("cues",)
 
     def __init__(self, setup: Setup, options: Any) -> None:
         super().__init__(setup, options)

@@ -11,9 +11,13 @@ from casa.knowledge_sources.thesis.features import FEATURES, Window
 
 
 class LassoDetector(Detector):
+    """A sparse linear model for each class, on the mixture's last `context` seconds."""
+
     needs = (Ratemap, Modulation, SpectralFeatures)
     gives = (MixtureScores,)
-    kind, features, inputs = "lasso", FEATURES, ("vectors",)
+    kind = "lasso"
+    features = FEATURES
+    inputs = ("vectors",)
 
     def restart(self) -> None:
         self._window = Window(self.model.metadata["context"])
@@ -25,10 +29,14 @@ class LassoDetector(Detector):
 
 
 class StreamLassoDetector(Detector):
+    """A sparse linear model for each class, on each active source's masked features."""
+
     needs = (Ratemap, Modulation, Spectra, Masks, Tracks)
     gives = (StreamScores,)
     optional = True
-    kind, features, inputs = "stream_lasso", FEATURES, ("vectors",)
+    kind = "stream_lasso"
+    features = FEATURES
+    inputs = ("vectors",)
 
     def restart(self) -> None:
         self._window = Window()
@@ -45,10 +53,13 @@ class FrameDetector(Detector):
 
     needs = (Ratemap, Modulation)
     gives = (MixtureScores,)
-    kind, features, inputs = "frame_detector", FEATURES, ("frames", "state")
+    kind = "frame_detector"
+    features = FEATURES
+    inputs = ("frames", "state")
 
     def restart(self) -> None:
-        self._window, self._state = Window(), self.model.zeros("state")
+        self._window = Window()
+        self._state = self.model.zeros("state")
 
     def run(self, board: View) -> Iterator[MixtureScores]:
         self._window.advance(board[Ratemap], board[Modulation])

@@ -7,6 +7,9 @@ import numpy as np
 from casa.conventions import Array
 
 _FROM_WEIGHTED = np.array([[1, 0, 0, 0], [-1, 2, 0, 0], [1, -6, 6, 0], [-1, 12, -30, 20]])
+"""λ1 to λ4 from the probability-weighted moments b0 to b3: the shifted Legendre polynomials' coefficients."""
+_CONSTANT_BELOW = 1e-9
+"""A λ2 below this share of λ1 is rounding error."""
 
 
 @lru_cache(maxsize=32)
@@ -22,8 +25,8 @@ def l_moments(values: Array) -> Array:
 
 
 def l_ratios(values: Array, count: int) -> Array:
-    """[columns * count]: the first `count` of λ1, λ2, τ3 and τ4 of each column. A constant has τ = 0."""
+    """[columns * count]: the first `count` of λ1, λ2, λ3 / λ2 and λ4 / λ2 of each column; 0 / 0 is 0."""
     moments = l_moments(values)[:, :count]
     spread = moments[:, 1:2]
-    moments[:, 2:] /= np.where(spread > 1e-9 * np.abs(moments[:, :1]), spread, np.inf)
+    moments[:, 2:] /= np.where(spread > _CONSTANT_BELOW * np.abs(moments[:, :1]), spread, np.inf)
     return moments.ravel()

@@ -14,6 +14,8 @@ SAME_WITHIN = 10.0
 
 
 class PeakStreams(KnowledgeSource):
+    """Stands in for the tracker. Its sources are always active, and have no speed."""
+
     needs = (DirectionEvidence, SourceCount)
     feedback = (Tracks,)
     gives = (Tracks,)
@@ -23,12 +25,14 @@ class PeakStreams(KnowledgeSource):
         self._ids = itertools.count(1)
 
     def run(self, board: View) -> Iterator[Tracks]:
-        before, peaks = board.earlier(Tracks), board[DirectionEvidence].peaks[: board[SourceCount].likeliest]
-        free, tracks = {track.id: track.world_azimuth for track in (before.tracks if before else ())}, []
+        before = board.earlier(Tracks)
+        free = {track.id: track.world_azimuth for track in (before.tracks if before else ())}
+        peaks = board[DirectionEvidence].peaks[: board[SourceCount].likeliest]
+        tracks = []
         for peak in peaks:
             azimuth = wrap(peak.azimuth + board.block.head_yaw)
-            near = [(gap, each) for each, at in free.items() if (gap := angle_between(at, azimuth)) <= SAME_WITHIN]
-            own = min(near)[1] if near else next(self._ids)
+            gap, nearest = min(((angle_between(at, azimuth), each) for each, at in free.items()), default=(180, 0))
+            own = nearest if gap <= SAME_WITHIN else next(self._ids)
             free.pop(own, None)
             confidence = min(1.0, peak.mass / peaks[0].mass)
             tracks.append(Track(own, azimuth, 0.0, 0, confidence, peak.mirror_probability, 0.0))

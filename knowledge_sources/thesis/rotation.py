@@ -7,19 +7,26 @@ from casa.engine.blackboard import View
 from casa.hypotheses import DirectionEvidence
 from casa.knowledge_sources.control.head_control import FASTEST, HeadControl, lateral_distance
 
+LEAST_PROBABILITY = 0.05
+"""A direction with less holds no source that should be kept off the median plane."""
+EQUAL_DECIMALS = 4
+"""Scores that agree to so many decimals are equal."""
 _TURNED = (np.arange(len(AZIMUTHS))[:, None] + np.arange(len(AZIMUTHS))) % len(AZIMUTHS)
 
 
 def best_turn(distribution: Array) -> float:
     """Degrees. Sources are kept off the median plane, and of equal turns the one that faces them wins."""
-    clear = np.where(distribution < 0.05, 0, distribution)
+    clear = np.where(distribution < LEAST_PROBABILITY, 0, distribution)
     off_median = 1 - clear - np.roll(clear, len(AZIMUTHS) // 2)
-    sines, frontness = np.sin(np.radians(AZIMUTHS - AZIMUTHS[:, None])), np.cos(np.radians(AZIMUTHS))
+    sines = np.sin(np.radians(AZIMUTHS - AZIMUTHS[:, None]))
+    frontness = np.cos(np.radians(AZIMUTHS))
     scores = lateral_distance(sines, distribution) * off_median
-    return float(AZIMUTHS[np.lexsort([distribution[_TURNED] @ frontness, scores.round(4)])[-1]])
+    return float(AZIMUTHS[np.lexsort([distribution[_TURNED] @ frontness, scores.round(EQUAL_DECIMALS)])[-1]])
 
 
 class ThesisHeadControl(HeadControl):
+    """Turns in every block, and the other way where the neck's limit is in the way."""
+
     needs = (DirectionEvidence,)
 
     def spreading_goal(self, board: View, neck: float, limit: float) -> float | None:
