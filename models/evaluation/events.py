@@ -12,16 +12,21 @@ from casa.records import Scene
 TimedEvent = tuple[str, float]
 """A class and an onset in seconds."""
 COLLAR = 0.5
+"""Seconds by which an onset may be off."""
 BRIDGED = 1.0
 """Seconds without a detection that do not end an event, as in the `events` stage."""
 
 
 def likeliest_event(scenes: Sequence[Scene], name: str) -> list[TimedEvent]:
     """The task names each recording's class, and says that it holds one event at most: the highest-scoring is given."""
-    peaks, onset, last_heard = [], 0.0, -np.inf
+    peaks = []
+    onset = 0.0
+    last_heard = -np.inf
     for scene in scenes:
         if name in scene.detected:
-            onset, last_heard = scene.start if scene.start - last_heard > BRIDGED else onset, scene.end
+            if scene.start - last_heard > BRIDGED:
+                onset = scene.start
+            last_heard = scene.end
             peaks.append((scene.classes[name], onset))
     return [(name, max(peaks)[1])] if peaks else []
 
@@ -31,7 +36,10 @@ def score_events(true: Sequence[TimedEvent], said: Sequence[TimedEvent]) -> Tall
     shape = len(true), len(said)
     timely = np.array([abs(onset - other) <= COLLAR for _, onset in true for _, other in said], bool).reshape(shape)
     alike = np.array([label == other for label, _ in true for other, _ in said], bool).reshape(shape)
-    pairs = linear_sum_assignment(timely * np.where(alike, len(true) + 1, 1), maximize=True)
-    hits, paired = int((timely & alike)[pairs].sum()), int(timely[pairs].sum())
+    # One hit is worth more than all substitutions together.
+    worth = np.where(timely, np.where(alike, len(true) + 1, 1), 0)
+    pairs = linear_sum_assignment(worth, maximize=True)
+    hits = int((timely & alike)[pairs].sum())
+    paired = int(timely[pairs].sum())
     errors = len(true) + len(said) - paired - hits
     return Counter(true_events=len(true), said_events=len(said), event_hits=hits, event_errors=errors)

@@ -10,6 +10,7 @@ from casa.conventions import Array
 from casa.models.evaluation.scoring import PLACEMENT_BINS, Tally
 
 Measure = Callable[[Tally], float]
+MINUTE = 60
 
 
 def _mean(values: list[float]) -> float:
@@ -20,7 +21,14 @@ def _ratio(above: str, below: str) -> Measure:
     return lambda tally: tally[above] / tally[below] if tally[below] else math.nan
 
 
+def _rate(count: str, seconds: str, period: float) -> Measure:
+    """How many in each `period` of seconds."""
+    return lambda tally: period * _ratio(count, seconds)(tally)
+
+
 def _class_mean(above: str, below: str) -> Measure:
+    """The ratio's mean over the classes that have anything `below`."""
+
     def measure(tally: Tally) -> float:
         classes = [key[1] for key, count in tally.items() if isinstance(key, tuple) and key[0] == below and count]
         return _mean([tally[above, name] / tally[below, name] for name in classes])
@@ -29,10 +37,12 @@ def _class_mean(above: str, below: str) -> Measure:
 
 
 def _f(hits: str, true: str, said: str) -> Measure:
+    """F = 2 hits / (true + said)."""
     return lambda tally: 2 * tally[hits] / (tally[true] + tally[said]) if tally[true] + tally[said] else math.nan
 
 
 def _count_bias(truth: str) -> Measure:
+    """The mean number of sources said, less the mean true number."""
     return lambda tally: _ratio("said", "blocks")(tally) - _ratio(truth, "blocks")(tally)
 
 
@@ -42,11 +52,13 @@ def _specificity(kind: str) -> Measure:
 
 def _stream_bac(tally: Tally) -> float:
     """A lone source has no other streams, and so no `pp` negatives."""
-    specificities = [value for kind in ("pp", "npp") if not math.isnan(value := _specificity(kind)(tally))]
+    both = [_specificity(kind)(tally) for kind in ("pp", "npp")]
+    specificities = [value for value in both if not math.isnan(value)]
     return (_class_mean("nearest_said", "present")(tally) + _mean(specificities)) / 2
 
 
 def _balanced(prefix: str, sensitivity: Measure, specificity: Measure) -> dict[str, Measure]:
+    """BAC = (sensitivity + specificity) / 2, and BAC2 = 1 - √(((1 - sensitivity)² + (1 - specificity)²) / 2)."""
     return {
         f"{prefix}bac": lambda tally: (sensitivity(tally) + specificity(tally)) / 2,
         f"{prefix}bac2": lambda tally: 1 - math.hypot(1 - sensitivity(tally), 1 - specificity(tally)) / math.sqrt(2),
@@ -54,6 +66,7 @@ def _balanced(prefix: str, sensitivity: Measure, specificity: Measure) -> dict[s
 
 
 def _worst(values: Array) -> float:
+    """The value that is furthest from 0."""
     return float(values[np.abs(values).argmax()])
 
 
@@ -66,7 +79,7 @@ MEASURES: dict[str, Measure] = {
     "reversals": _ratio("reversed", "sided"),
     "expected_reversals": _ratio("doubt", "sided"),
     "ghosts": _ratio("ghost_blocks", "blocks"),
-    "id_switches": lambda tally: 60 * _ratio("id_switches", "source_seconds")(tally),
+    "id_switches": _rate("id_switches", "source_seconds", MINUTE),
     "localized_f20": lambda tally: 2 * _class_mean("seld_hits", "seld_all")(tally),
     "localization_error": _class_mean("seld_error", "seld_paired"),
     "sensitivity": _class_mean("nearest_said", "present"),

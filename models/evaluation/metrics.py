@@ -1,35 +1,33 @@
-"""Measures of ranking and of decisions, for one class at a time."""
+"""Measures of ranking and of decisions, for one class at a time. Each argument has one value for each example."""
 
 import numpy as np
+from sklearn.metrics import average_precision_score, roc_curve
 
 from casa.conventions import Array
 
-
-def _sweep(scores: Array, truth: Array, weights: Array | None) -> tuple[Array, Array, Array]:
-    """Each distinct score as a threshold, falling, with the weight of its hits and false alarms."""
-    order = np.argsort(-scores, kind="stable")
-    scores, truth, counts = scores[order], truth[order].astype(bool), 1 if weights is None else weights[order]
-    last_of_tie = np.r_[scores[1:] != scores[:-1], True]
-    return scores[last_of_tie], (counts * truth).cumsum()[last_of_tie], (counts * ~truth).cumsum()[last_of_tie]
+UNINFORMED_THRESHOLD = 0.5
 
 
 def average_precision(scores: Array, truth: Array, weights: Array | None = None) -> float:
-    """NaN without a positive."""
+    """The precision at each threshold, weighted by the recall that it adds. NaN without a positive."""
     if not truth.any():
         return float("nan")
-    _, hits, false = _sweep(scores, truth, weights)
-    return float((np.diff(hits, prepend=0) * hits / (hits + false)).sum() / hits[-1])
+    return float(average_precision_score(truth.astype(bool), scores, sample_weight=weights))
 
 
 def f_at(scores: Array, truth: Array, thresholds: Array) -> Array:
-    """F of `scores >= threshold`, for each threshold."""
+    """[thresholds]: F = 2 hits / (said + true) of `scores >= threshold`."""
     said = scores >= thresholds[:, None]
-    return 2 * (said & truth.astype(bool)).sum(axis=1) / np.maximum(said.sum(axis=1) + truth.sum(), 1)
+    hits = (said & truth.astype(bool)).sum(axis=1)
+    return 2 * hits / np.maximum(said.sum(axis=1) + truth.sum(), 1)
 
 
 def balanced_threshold(scores: Array, truth: Array, weights: Array | None = None) -> float:
-    """The threshold with the best BAC2: sensitivity and specificity together nearest to 1."""
+    """The score with the best BAC2 as a threshold: the least √(miss rate² + false alarm rate²)."""
     if not truth.any():
-        return 0.5
-    thresholds, hits, false = _sweep(scores, truth, weights)
-    return float(thresholds[np.hypot(1 - hits / hits[-1], false / max(false[-1], 1e-12)).argmin()])
+        return UNINFORMED_THRESHOLD
+    if truth.all():
+        return float(scores.min())
+    curve = roc_curve(truth.astype(bool), scores, sample_weight=weights, drop_intermediate=False)
+    false_rate, hit_rate, thresholds = (values[1:] for values in curve)  # the first threshold is infinite
+    return float(thresholds[np.hypot(1 - hit_rate, false_rate).argmin()])

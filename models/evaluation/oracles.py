@@ -15,6 +15,10 @@ from casa.knowledge_sources.segregation.streams import as_hypothesis, sounding
 from casa.records import TrueSource
 
 THESIS_ACTIVE_WITHIN_DB = 40
+"""The thesis counts a source as active within this of its loudest block."""
+SAME_PLACE = 1.0
+"""Degrees."""
+_TINY = 1e-20
 
 
 @dataclass
@@ -23,6 +27,7 @@ class Revealed:
 
     sources: list[TrueSource] = field(default_factory=list)
     images: Array = field(default_factory=lambda: np.zeros(0))
+    """[sources, 2, BLOCK]: each source alone at the ears."""
 
 
 class _Oracle(KnowledgeSource):
@@ -32,6 +37,8 @@ class _Oracle(KnowledgeSource):
 
 
 class OracleCount(_Oracle):
+    """The true number of active sources."""
+
     gives = (SourceCount,)
 
     def run(self, board: View) -> Iterator[SourceCount]:
@@ -46,12 +53,15 @@ class OracleTracks(_Oracle):
 
     def __init__(self, setup: Setup, truth: Revealed, azimuth_error: float, count_error: int, seed: int) -> None:
         super().__init__(setup, truth)
-        self._error, self._count_error, self._rng = azimuth_error, count_error, np.random.default_rng(seed)
+        self._error = azimuth_error
+        self._count_error = count_error
+        self._rng = np.random.default_rng(seed)
 
     def run(self, board: View) -> Iterator[Tracks]:
-        sources, tracks = self.truth.sources, []
+        sources = self.truth.sources
+        tracks = []
         for index, source in enumerate(sources):
-            together = [each for each in sources if angle_between(each.azimuth, source.azimuth) < 1]
+            together = [each for each in sources if angle_between(each.azimuth, source.azimuth) < SAME_PLACE]
             if together[0] is source:
                 silent = max(each.activity_db for each in together) < -THESIS_ACTIVE_WITHIN_DB
                 azimuth = source.world_azimuth + self._rng.normal(0, self._error)
@@ -64,7 +74,10 @@ class OracleTracks(_Oracle):
 
 
 class OracleMasks(_Oracle):
-    """For the tracks of `OracleTracks`: the gain, from 0 to 1, that brings each unit nearest to the source."""
+    """For the tracks of `OracleTracks`: the gain that brings each unit nearest to the source.
+
+    For the source's spectrum S and the mixture's X, that is Σ Re(S X*) / Σ |X|² over the band, clipped to 0 to 1.
+    """
 
     needs = (Tracks, Spectra)
     gives = (Masks,)
@@ -73,7 +86,9 @@ class OracleMasks(_Oracle):
         self._stft = Stft()
 
     def run(self, board: View) -> Iterator[Masks]:
-        tracks, spectra = sounding(board[Tracks]), board[Spectra]
+        tracks = sounding(board[Tracks])
+        spectra = board[Spectra]
         images = self._stft.process(self.truth.images)[[track.id - 1 for track in tracks]]
-        best = band_sums((images * spectra.bins.conj()).real) / (spectra.covariance[:, :2].swapaxes(0, 1) + 1e-20)
+        ear_powers = spectra.covariance[:, :2].swapaxes(0, 1)
+        best = band_sums((images * spectra.bins.conj()).real) / (ear_powers + _TINY)
         yield as_hypothesis(tracks, best.clip(0, 1), spectra)

@@ -27,10 +27,26 @@ GRID_SNRS = (-20, -10, 0, 10, 20)
 GRID_SPACINGS = (0, 10, 20, 45, 60, 90, 120, 180)
 FAINT_NOISE = NoiseSpec(level_db=-70)
 ROOM = RoomSpec(t60=0.5)
+LONG_SECONDS = 60
+SHORT_SECONDS = 6
+"""The lengths of the trials that have no `seconds` of their own."""
+CROSSING_SECONDS = 15
+"""Two talkers change sides in this time."""
+CIRCLING_SPEED = 30
+"""Degrees a second."""
+OWN_NOISE = RobotSpec(fan_db=-45, motor_db=-45)
+LEAST_ROOM_DIRECTIONS = 7
+LEAST_APART = 15
+"""Degrees of lateral angle between two sources in a measured room."""
+RARE_EVENT_SNRS = (-6, 0, 6)
+UNKNOWN_WEIGHT = 4
+"""Among the distractors, unknown sounds count as so many classes."""
 
 
 @dataclass(frozen=True)
 class Trial:
+    """One scene with its sounds chosen."""
+
     spec: SceneSpec
     tags: dict[str, str]
     """`scene` names the configuration; trials that share it differ only in their sounds."""
@@ -42,7 +58,9 @@ class SceneMaker:
     """Targets take the classes in turn, and scenes the split's heads."""
 
     def __init__(self, corpus: Corpus, classes: list[str], study: Study) -> None:
-        self._corpus, self._study, self._rng = corpus, study, np.random.default_rng(study.seed)
+        self._corpus = corpus
+        self._study = study
+        self._rng = np.random.default_rng(study.seed)
         self._classes = [name for name in classes if name in corpus.by_label]
         if not self._classes:
             raise CasaError(f"the sounds of this split hold none of the classes {', '.join(classes)}")
@@ -50,6 +68,7 @@ class SceneMaker:
         self._heads = itertools.cycle(corpus.full_circle_files or [None])
 
     def trials(self, repeats: int) -> list[Trial]:
+        """Each scene of the study's family so many times, or the study's `sample` of those."""
         trials = [trial for _ in range(repeats) for trial in getattr(self, self._study.scenes)()]
         return [trials[index] for index in sorted(self._rng.permutation(len(trials))[: self._study.sample])]
 
@@ -57,17 +76,21 @@ class SceneMaker:
         """The thesis's 12 scenes: equally loud sounds of 10 s or more, with pauses of 2 to 10 s."""
         for (name, azimuths), count in itertools.product(LIVE_LAYOUTS.items(), (2, 3, 4)):
             sources = [
-                self._source(label, azimuth=azimuth, schedule=self._schedule(60, (10, 20), (2, 10)))
+                self._source(
+                    label, azimuth=azimuth, schedule=self._schedule(LONG_SECONDS, sounding=(10, 20), pausing=(2, 10))
+                )
                 for label, azimuth in zip(self._labels(count), azimuths, strict=False)
             ]
             room = ROOM if name == "room" else RoomSpec()
-            yield self._trial(60, sources, {"scene": f"{name}, {count}", "sources": count}, room=room)
+            yield self._trial(LONG_SECONDS, sources, {"scene": f"{name}, {count}", "sources": count}, room=room)
 
     def grid(self) -> Iterator[Trial]:
         """The thesis's static grid, in free field."""
         layouts = [("single", 0, [azimuth]) for azimuth in (0.0, 22.5, 45, 67.5, 90, 112.5, 135, 157.5, 180)]
         for count, spacing in itertools.product((2, 3, 4), GRID_SPACINGS):
-            steps, span = np.arange(count) * spacing, (count - 1) * spacing
+            steps = np.arange(count) * spacing
+            span = (count - 1) * spacing
+            # Each mode's azimuths, and the widest span that it allows.
             modes = {
                 "bisecting": (spacing / 2 - steps, 270),
                 "target ahead": (np.array([0, 1, -1, 2][:count]) * spacing, 270),
@@ -82,49 +105,60 @@ class SceneMaker:
                     for index, (label, azimuth) in enumerate(zip(self._labels(len(azimuths)), azimuths, strict=True))
                 ]
                 tags = {"mode": mode, "snr": snr, "sources": len(sources), "spacing": spacing}
-                yield self._trial(6, sources, tags | {"scene": f"{mode} {azimuths} {snr}"}, noise=NoiseSpec())
+                yield self._trial(
+                    SHORT_SECONDS, sources, tags | {"scene": f"{mode} {azimuths} {snr}"}, noise=NoiseSpec()
+                )
 
     def tracking(self) -> Iterator[Trial]:
         """Talkers in a room: pauses of up to 5 s, two that cross, and one that circles at 30°/s."""
-        first, turn = self._rng.uniform(-180, 180), self._rng.choice([-1, 1])
+        first = self._rng.uniform(-180, 180)
+        turn = self._rng.choice([-1, 1])
         pausing = [
-            self._talker(azimuth=first + offset, schedule=self._schedule(60, (3, 8), (2, 5))) for offset in (0, 70, 200)
+            self._talker(azimuth=first + offset, schedule=self._schedule(LONG_SECONDS, sounding=(3, 8), pausing=(2, 5)))
+            for offset in (0, 70, 200)
         ]
-        yield self._trial(60, pausing, {"scene": "pauses"}, room=ROOM)
-        middle, reach = self._rng.uniform(-20, 20), self._rng.uniform(50, 70)
-        walks = [
-            [(time, middle + side * reach * (-1) ** (time // 15)) for time in range(0, 61, 15)] for side in (-1, 1)
-        ]
-        yield self._trial(60, [self._talker(path=walk) for walk in walks], {"scene": "crossings"}, room=ROOM)
-        circling = self._talker(path=[(0, first), (30, first + turn * 900)])
-        yield self._trial(30, [circling], {"scene": "30°/s"}, room=ROOM)
+        yield self._trial(LONG_SECONDS, pausing, {"scene": "pauses"}, room=ROOM)
+        middle = self._rng.uniform(-20, 20)
+        reach = self._rng.uniform(50, 70)
+        times = range(0, LONG_SECONDS + 1, CROSSING_SECONDS)
+        walks = [[(time, middle + side * reach * (-1) ** leg) for leg, time in enumerate(times)] for side in (-1, 1)]
+        yield self._trial(LONG_SECONDS, [self._talker(path=walk) for walk in walks], {"scene": "crossings"}, room=ROOM)
+        seconds = LONG_SECONDS // 2
+        circling = self._talker(path=[(0, first), (seconds, first + turn * CIRCLING_SPEED * seconds)])
+        yield self._trial(seconds, [circling], {"scene": f"{CIRCLING_SPEED}°/s"}, room=ROOM)
 
     def own_noise(self) -> Iterator[Trial]:
         """A talker with pauses, and fan and motor each 15 dB below."""
         for name, room in (("free field", RoomSpec()), ("room", ROOM)):
-            talker = self._talker(azimuth=self._rng.uniform(-180, 180), schedule=self._schedule(60, (4, 10), (2, 8)))
-            yield self._trial(60, [talker], {"scene": name}, room=room, robot=RobotSpec(fan_db=-45, motor_db=-45))
+            azimuth = self._rng.uniform(-180, 180)
+            schedule = self._schedule(LONG_SECONDS, sounding=(4, 10), pausing=(2, 8))
+            talker = self._talker(azimuth=azimuth, schedule=schedule)
+            yield self._trial(LONG_SECONDS, [talker], {"scene": name}, room=room, robot=OWN_NOISE)
 
     def rooms(self) -> Iterator[Trial]:
         """Two or three equally loud sounds in each measured room that has enough directions."""
         for path in self._corpus.files("room"):
             azimuths = read_sofa(path).azimuths
-            for count in (2, 3) if len(azimuths) > 6 else ():
-                while np.diff(np.sort(fold(chosen := self._rng.choice(azimuths, count)))).min() < 15:
-                    pass
+            if len(azimuths) < LEAST_ROOM_DIRECTIONS:
+                continue
+            for count in (2, 3):
+                chosen = self._rng.choice(azimuths, count)
+                while np.diff(np.sort(fold(chosen))).min() < LEAST_APART:
+                    chosen = self._rng.choice(azimuths, count)
                 sources = [
                     self._source(label, azimuth=at) for label, at in zip(self._labels(count), chosen, strict=True)
                 ]
-                yield self._trial(
-                    6, sources, {"scene": path.stem, "sources": count}, room=RoomSpec(file=path), head=None
-                )
+                tags = {"scene": path.stem, "sources": count}
+                yield self._trial(SHORT_SECONDS, sources, tags, room=RoomSpec(file=path), head=None)
 
     def static(self) -> Iterator[Trial]:
         """Each of the study's layouts with one class as its target, which pauses. The distractors never do."""
-        seconds, target = self._study.seconds, next(self._targets)
+        seconds = self._study.seconds
+        target = next(self._targets)
         for name, layout in self._study.layouts.items():
             first, *others = zip(self._labels(len(layout.azimuths), target), layout.azimuths, strict=True)
-            sources = [self._source(target, azimuth=first[1], schedule=self._schedule(seconds, (3, 8), (2, 6)))]
+            schedule = self._schedule(seconds, sounding=(3, 8), pausing=(2, 6))
+            sources = [self._source(target, azimuth=first[1], schedule=schedule)]
             sources += [self._source(label, azimuth=azimuth, snr_db=-layout.snr_db) for label, azimuth in others]
             tags = {"scene": name, "snr": f"{layout.snr_db:g}", "sources": len(sources)}
             yield self._trial(seconds, sources, tags, room=RoomSpec(t60=layout.t60))
@@ -134,19 +168,16 @@ class SceneMaker:
         if UNKNOWN not in self._corpus.by_label:
             raise CasaError(f"the backgrounds of rare events are sounds of the class '{UNKNOWN}', and there are none")
         seconds = self._study.seconds
-        for label, snr, happens in itertools.product(self._classes, (-6, 0, 6), (True, False)):
+        for label, snr, happens in itertools.product(self._classes, RARE_EVENT_SNRS, (True, False)):
             behind, at = self._rng.uniform(-180, 180, 2)
-            background, event = (
-                self._source(UNKNOWN, azimuth=behind, pause=0),
-                self._source(label, azimuth=at, snr_db=snr),
-            )
+            background = self._source(UNKNOWN, azimuth=behind, pause=0)
+            event = self._source(label, azimuth=at, snr_db=snr)
             length = min(len(read_events(Path(event.sound))) / RATE, seconds / 2)
             onset = self._rng.uniform(1, seconds - length)
             event = event.model_copy(update={"schedule": [(onset, onset + length)]})
-            trial = self._trial(
-                seconds, [background, event][: 1 + happens], {"scene": f"{label} {snr}", "class": label, "snr": snr}
-            )
-            yield replace(trial, events=((label, onset),) * happens)
+            tags = {"scene": f"{label} {snr}", "class": label, "snr": snr}
+            trial = self._trial(seconds, [background, event] if happens else [background], tags)
+            yield replace(trial, events=((label, onset),)) if happens else trial
 
     def _trial(self, duration: float, sources: list[SourceSpec], tags: dict[str, Any], **more: Any) -> Trial:
         head: Path | None = next(self._heads)
@@ -159,7 +190,8 @@ class SceneMaker:
         target = target or next(self._targets)
         rivals = self._classes if len(self._classes) > 1 else sorted(set(self._corpus.by_label) - {UNKNOWN})
         others = [name for name in rivals if name != target]
-        others += [UNKNOWN] * 4 * (UNKNOWN in self._corpus.by_label)
+        if UNKNOWN in self._corpus.by_label:
+            others += [UNKNOWN] * UNKNOWN_WEIGHT
         if not others and count > 1:
             raise CasaError(f"scenes of {count} sources need a second class, or sounds of the class '{UNKNOWN}'")
         return [target, *map(str, np.resize(self._rng.permutation(others), count - 1))]
@@ -175,7 +207,9 @@ class SceneMaker:
     def _schedule(
         self, duration: float, sounding: tuple[float, float], pausing: tuple[float, float]
     ) -> list[tuple[float, float]]:
-        spans, start = [], self._rng.uniform(0, 2)
+        """[start, end] spans in seconds. Their lengths and the pauses between them are drawn from these ranges."""
+        spans = []
+        start = self._rng.uniform(0, 2)
         while start < duration:
             spans.append((start, start + self._rng.uniform(*sounding)))
             start = spans[-1][1] + self._rng.uniform(*pausing)

@@ -14,9 +14,16 @@ from casa.records import Scene, Source, TrueSource
 Tally = Counter[Any]
 """Sums by name, or by (name, class)."""
 Heard = Sequence[tuple[list[TrueSource], Scene]]
+"""For each block, the true sources and the scene."""
 NEAR = 20.0
+PRECISE = 10.0
+"""Degrees within which a source counts as found, and as well placed."""
+SIDED_WITHIN = 60.0
+"""Degrees from the median plane. Nearer to an ear, a direction and its mirror are too close to tell apart."""
+REVERSED_BEYOND = 30.0
 INAUDIBLE_DB = -60
 PLACEMENT_BINS = (10, 30, 60, 180)
+"""The upper edges, in degrees from the target."""
 
 
 def _active(sources: list[TrueSource]) -> list[TrueSource]:
@@ -25,9 +32,9 @@ def _active(sources: list[TrueSource]) -> list[TrueSource]:
 
 def _pairs(true: Sequence[TrueSource], said: Sequence[Source]) -> Iterator[float]:
     """The full-circle errors of the best one-to-one pairing."""
-    errors = angle_between(
-        np.array([each.azimuth for each in true])[:, None], np.array([each.azimuth for each in said])
-    )
+    true_azimuths = np.array([each.azimuth for each in true])
+    said_azimuths = np.array([each.azimuth for each in said])
+    errors = angle_between(true_azimuths[:, None], said_azimuths)
     yield from errors[linear_sum_assignment(errors)].tolist()
 
 
@@ -35,11 +42,18 @@ def _lateral_distance(true: TrueSource, said: Source) -> float:
     return float(abs(fold(true.azimuth) - fold(said.azimuth)))
 
 
+def _with_earlier(heard: Heard) -> Iterator[tuple[list[TrueSource], list[TrueSource], Scene]]:
+    """For each block: the truth of the block before, whose sound may still ring, its own truth, and its scene."""
+    for (earlier, _), (truth, scene) in zip([heard[0], *heard], heard, strict=False):
+        yield earlier, truth, scene
+
+
 def score_directions(heard: Heard) -> Tally:
     """Count, direction and ghosts, whatever the class."""
     tally: Tally = Counter()
-    for (earlier, _), (truth, scene) in zip([heard[0], *heard], heard, strict=False):
-        true, said = _active(truth), [source for source in scene.sources if source.active]
+    for earlier, truth, scene in _with_earlier(heard):
+        true = _active(truth)
+        said = [source for source in scene.sources if source.active]
         errors = list(_pairs(true, said))
         lately = [
             now
@@ -54,7 +68,7 @@ def score_directions(heard: Heard) -> Tally:
             said=len(said),
             count_right=len(said) == len(true),
             paired=len(errors),
-            within_10=sum(error <= 10 for error in errors),
+            within_10=sum(error <= PRECISE for error in errors),
             ghost_blocks=bool(unexplained) or len(said) > len(lately),
         )
         tally["azimuth_error"] += sum(errors)  # type: ignore[assignment]
@@ -66,9 +80,9 @@ def score_doubt(heard: Heard) -> Tally:
     tally: Tally = Counter()
     for truth, scene in heard:
         for said in (source for source in scene.sources if source.active):
-            near = [true for true in _active(truth) if _lateral_distance(true, said) <= 10]
-            if len(near) == 1 and abs(fold(near[0].azimuth)) <= 60:
-                tally.update(sided=1, reversed=angle_between(near[0].azimuth, said.azimuth) > 30)
+            near = [true for true in _active(truth) if _lateral_distance(true, said) <= PRECISE]
+            if len(near) == 1 and abs(fold(near[0].azimuth)) <= SIDED_WITHIN:
+                tally.update(sided=1, reversed=angle_between(near[0].azimuth, said.azimuth) > REVERSED_BEYOND)
                 tally["doubt"] += said.mirror_probability  # type: ignore[assignment]
     return tally
 
@@ -112,22 +126,28 @@ def score_localized(heard: Heard, classes: Sequence[str]) -> Tally:
 def score_classes(heard: Heard, classes: Sequence[str], detects: Callable[[Scene, str], bool]) -> Tally:
     """The block's decisions, wherever the sound is: on the target while it sounds, and on every silent class."""
     tally: Tally = Counter()
-    for (earlier, _), (truth, scene) in zip([heard[0], *heard], heard, strict=False):
+    for earlier, truth, scene in _with_earlier(heard):
         audible = {source.label for source in truth + earlier if source.activity_db > INAUDIBLE_DB}
         sounding = {source.label for source in _active(truth[:1])}
         for name in classes:
-            if kind := "on" if name in sounding else "off" if name not in audible else None:
+            if name in sounding or name not in audible:
+                kind = "on" if name in sounding else "off"
                 tally.update({(kind, name): 1, (f"{kind}_said", name): detects(scene, name)})
     return tally
 
 
 def score_streams(heard: Heard, classes: Sequence[str], says: Callable[[Source, str], bool], all_sound: bool) -> Tally:
-    """The thesis's measures. With `all_sound`, only in the blocks in which every source sounds."""
+    """The thesis's measures. With `all_sound`, only in the blocks in which every source sounds.
+
+    Its negatives are of two kinds: `pp` are the other streams of a block in which the class is present, and `npp`
+    the streams of a block in which it is not.
+    """
     tally: Tally = Counter()
     for truth, scene in heard:
         if all_sound and min(source.activity_db for source in truth) < -THESIS_ACTIVE_WITHIN_DB:
             continue
-        streams, target = [source for source in scene.sources if source.active], truth[0]
+        streams = [source for source in scene.sources if source.active]
+        target = truth[0]
         for name in set(classes) - {source.label for source in truth}:
             false = [says(stream, name) for stream in streams]
             counts = {"npp": len(false), "npp_said": sum(false), "absent": 1, "absent_said": any(false)}
@@ -141,7 +161,8 @@ def score_streams(heard: Heard, classes: Sequence[str], says: Callable[[Source, 
 def _present(streams: list[tuple[float, bool]]) -> dict[str, Any]:
     """For a block that holds the target: its streams' distances and decisions, nearest first."""
     said = [positive for _, positive in streams]
-    nearest, others = any(said[:1]), sum(said[1:])
+    nearest = any(said[:1])
+    others = sum(said[1:])
     counts: dict[str, Any] = {"present": 1, "nearest_said": nearest, "pp": len(said[1:]), "pp_said": others}
     if any(said):
         error = np.mean([distance for distance, positive in streams if positive])

@@ -40,6 +40,8 @@ class Condition(Settings):
 
 
 class Study(Settings):
+    """A study's file. docs/studies.md explains the keys."""
+
     version: Literal[1] = 1
     scenes: Literal["live", "grid", "tracking", "own_noise", "rooms", "static", "rare_events"]
     layouts: dict[str, FixedScene] = Field({})
@@ -62,12 +64,14 @@ class Study(Settings):
 
     @property
     def extracts(self) -> bool:
+        """Whether a measure needs the extractor."""
         return not OF_EXTRACTION.isdisjoint(self.measures)
 
     @field_validator("measures")
     @classmethod
     def _known(cls, names: list[str]) -> list[str]:
-        if unknown := [name for name in names if name not in NAMES]:
+        unknown = [name for name in names if name not in NAMES]
+        if unknown:
             raise ValueError(f"unknown measure '{unknown[0]}'; valid: {', '.join(NAMES)}")
         return names
 
@@ -81,5 +85,6 @@ class Study(Settings):
 
 
 def load_study(name: str | Path) -> tuple[Study, Path]:
+    """A built-in study or a TOML file, and where it was found."""
     path = find_toml(name, BUILT_IN, "study")
     return check(Study, extended(read_toml(path), path, BUILT_IN, "study"), path), path

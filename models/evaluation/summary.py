@@ -14,6 +14,8 @@ from casa.models.evaluation.scoring import Tally
 from casa.models.evaluation.study import Study
 
 RESAMPLES = 400
+INTERVAL = (0.025, 0.975)
+DECIMALS = 3
 
 
 class Figure(NamedTuple):
@@ -29,6 +31,8 @@ class Figure(NamedTuple):
 
 @dataclass(frozen=True)
 class Row:
+    """The figures of one condition on one group of trials."""
+
     condition: str
     tag: str | None
     """What the trials are grouped by; None for all of them."""
@@ -38,10 +42,12 @@ class Row:
 
     @property
     def scenes(self) -> str:
+        """The group, in words."""
         return "all" if self.tag is None else f"{self.tag} {self.value}".removeprefix("scene ")
 
 
 def summarise(study: Study, condition: str, played: Sequence[tuple[Trial, Tally]]) -> Iterator[Row]:
+    """A row for all trials, and one for each value of each tag in the study's `by`."""
     groups: dict[tuple[str | None, str], list[tuple[Trial, Tally]]] = defaultdict(list)
     for tag in (None, *study.by):
         for trial, tally in played:
@@ -51,7 +57,10 @@ def summarise(study: Study, condition: str, played: Sequence[tuple[Trial, Tally]
 
 
 def estimate(names: list[str], played: Sequence[tuple[Trial, Tally]]) -> dict[str, Figure | None]:
-    """Trials are resampled, or for a figure over scenes, scenes."""
+    """Each named measure, or None where the tallies lack it.
+
+    Trials are resampled, or for a figure over scenes, scenes.
+    """
     keys = sorted({key for _, tally in played for key in tally}, key=str)
     counts = np.array([[tally[key] for key in keys] for _, tally in played], float)
     sums = [Counter(dict(zip(keys, counts[rows].sum(axis=0).tolist(), strict=True))) for rows in _draws(len(played))]
@@ -63,7 +72,8 @@ def estimate(names: list[str], played: Sequence[tuple[Trial, Tally]]) -> dict[st
         if name in MEASURES:
             return list(map(MEASURES[name], sums))
         measure, combine = OVER_SCENES[name]
-        values = np.array([value for tally in scenes.values() if not np.isnan(value := measure(tally))])
+        values = np.array(list(map(measure, scenes.values())))
+        values = values[~np.isnan(values)]
         return [combine(values[rows]) for rows in _draws(len(values))] if len(values) else [np.nan]
 
     return {name: _figure(np.array(resampled(name))) for name in names}
@@ -77,4 +87,5 @@ def _draws(count: int) -> Array:
 def _figure(values: Array) -> Figure | None:
     if np.isnan(values[0]):
         return None
-    return Figure(*(round(float(each), 3) for each in (values[0], *np.nanquantile(values, [0.025, 0.975]))))
+    low, high = np.nanquantile(values, INTERVAL)
+    return Figure(*(round(float(each), DECIMALS) for each in (values[0], low, high)))

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from casa.conventions import BLOCK, HOP, Array, fold
+from casa.conventions import BLOCK, BLOCK_SECONDS, HOP, Array, fold
 from casa.engine.blackboard import Page
 from casa.engine.scheduler import Scheduler
 from casa.engine.session import Session
@@ -25,6 +26,8 @@ from casa.sim.library import read_events
 from casa.sim.simulation import Simulation
 
 Sources = dict[str, KnowledgeSource]
+DETECTED_SECONDS = 1.0
+"""A class that is detected for so long counts as heard in a trial."""
 
 
 def detector_metadata(sources: Mapping[str, KnowledgeSource], preferred: type = MixtureScores) -> dict[str, Any]:
@@ -33,26 +36,59 @@ def detector_metadata(sources: Mapping[str, KnowledgeSource], preferred: type = 
     return max(detectors, key=lambda each: preferred in each.gives).model.metadata if detectors else {}
 
 
+@dataclass
+class _Played:
+    """What a trial gave, block by block."""
+
+    heard: list[tuple[list[TrueSource], Scene]] = field(default_factory=list)
+    pages: list[Page] = field(default_factory=list)
+    images: list[Array] = field(default_factory=list)
+    """These two are kept only where sound is scored."""
+
+
 def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[[Setup], Sources]) -> scoring.Tally:
     """The listener is not told which head hears the scene: it assumes the default one."""
-    setup, revealed = Setup(neck=Neck(), trust_channels=True), Revealed()
+    setup = Setup(neck=Neck(), trust_channels=True)
+    revealed = Revealed()
     sources = _prepared(build(setup), setup, condition, revealed, trial.spec.seed)
-    metadata = detector_metadata(sources)
-    classes = study.classes or metadata.get("classes", [])
-    separating, extracting = "stream_sdri" in study.measures, study.extracts
+    separates = "stream_sdri" in study.measures
+    scheduler = Scheduler(sources, [StreamAudio] if separates else [])
     simulation = Simulation(trial.spec, setup.head, read=read_events)
-    session = Session(Scheduler(sources, [StreamAudio] if separating else []), [simulation])
-    heard, pages, images = [], [], []
+    played = _play(simulation, scheduler, revealed, keep_sound=separates or study.extracts)
+    first_truth, _ = played.heard[0]
+
+    tally = _score_scenes(played.heard, study, sources)
+    if study.scenes == "rare_events":
+        scenes = [scene for _, scene in played.heard]
+        tally.update(score_events(trial.events, likeliest_event(scenes, trial.tags["class"])))
+    if separates:
+        tally.update(_score_stream(played.pages, _joined(played.images), first_truth[0]))
+    if study.extracts:
+        tally.update(_score_extraction(played.pages, _joined(played.images), first_truth))
+    return tally
+
+
+def _play(simulation: Simulation, scheduler: Scheduler, revealed: Revealed, keep_sound: bool) -> _Played:
+    session = Session(scheduler, [simulation])
+    played = _Played()
     for arrival in simulation.arrivals():
         (truth,) = arrival.records
         assert isinstance(truth, Truth)
-        revealed.sources, revealed.images = truth.sources, simulation.images
-        page = session.step(arrival).page
-        assert page
-        heard.append((truth.sources, page[Scene]))
-        if separating or extracting:
-            pages.append(page)
-            images.append(simulation.images)
+        revealed.sources = truth.sources
+        revealed.images = simulation.images
+        step = session.step(arrival)
+        assert step.page
+        played.heard.append((truth.sources, step.page[Scene]))
+        if keep_sound:
+            played.pages.append(step.page)
+            played.images.append(simulation.images)
+    return played
+
+
+def _score_scenes(heard: scoring.Heard, study: Study, sources: Sources) -> scoring.Tally:
+    """Everything that the scenes alone show: directions, ids and classes."""
+    metadata = detector_metadata(sources)
+    classes = study.classes or metadata.get("classes", [])
     thresholds = _by_class(detector_metadata(sources, StreamScores), "balanced_thresholds")
     class_thresholds = _by_class(metadata, "balanced_class_thresholds")
 
@@ -70,14 +106,8 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
     tally.update(scoring.score_localized(heard, classes))
     tally.update(scoring.score_streams(heard, classes, says, all_sound=study.scenes == "grid"))
     tally.update(scoring.score_classes(heard, classes, detects))
-    if study.scenes == "rare_events":
-        tally.update(score_events(trial.events, likeliest_event([scene for _, scene in heard], trial.tags["class"])))
     if "inactivity" in metadata.get("scores", {}):
         tally.update(models=1, inactivity=metadata["scores"]["inactivity"])
-    if separating:
-        tally.update(_score_stream(pages, _joined(images), heard[0][0][0]))
-    if extracting:
-        tally.update(_score_extraction(pages, _joined(images), heard[0][0]))
     return tally
 
 
@@ -103,7 +133,8 @@ def _prepared(sources: Sources, setup: Setup, condition: Condition, revealed: Re
 
 def _joined(blocks: list[Array], lagging: bool = False) -> Array:
     """Separated sound lags by a hop, so it loses its first hop and the rest their last."""
-    return np.concatenate(blocks, axis=-1)[..., slice(HOP, None) if lagging else slice(-HOP)]
+    joined = np.concatenate(blocks, axis=-1)
+    return joined[..., HOP:] if lagging else joined[..., :-HOP]
 
 
 def _score_stream(pages: list[Page], images: Array, target: TrueSource) -> scoring.Tally:
@@ -117,7 +148,7 @@ def _score_extraction(pages: list[Page], images: Array, truth: list[TrueSource])
     extracted = dict(zip(pages[0][Extracted].targets, sounds, strict=True))
     known = {str(each.label): image for each, image in zip(truth, images, strict=True) if each.label in extracted}
     detections = Counter(name for page in pages for name in page[Scene].detected)
-    tagged = {name for name, blocks in detections.items() if blocks > 1}
+    tagged = {name for name, blocks in detections.items() if blocks * BLOCK_SECONDS >= DETECTED_SECONDS}
     return score_extraction(_joined([page.block.samples for page in pages]), known, extracted, tagged)
 
 

@@ -59,6 +59,10 @@ def test_ranking_measures_by_hand():
     scores, truth = np.array([0.9, 0.8, 0.7, 0.6, 0.1]), np.array([1, 0, 1, 0, 0])
     assert average_precision(scores, truth) == pytest.approx((1 + 2 / 3) / 2)
     assert balanced_threshold(scores, truth) == 0.7
+    weights = np.array([1, 9, 0.1, 1, 1])
+    assert average_precision(scores, truth, weights) == pytest.approx((1 + 0.1 * 1.1 / 10.1) / 1.1)
+    assert balanced_threshold(scores, truth, weights) == 0.9
+    assert balanced_threshold(scores, np.ones(5)) == 0.1 and np.isnan(average_precision(scores, np.zeros(5)))
 
 
 def test_separation_measures():
@@ -69,7 +73,7 @@ def test_separation_measures():
 
 
 def test_a_study_on_real_data_shows_that_turning_helps(shared, tmp_path):
-    conditions = "[{name = 'still'}, {name = 'mld', strategy = 'mld', oracle = 'count'}]"
+    conditions = "[{name = 'still'}, {name = 'mld', strategy = 'mld'}]"
     (tmp_path / "study.toml").write_text(f"scenes = 'live'\nmeasures = ['azimuth_error']\nconditions = {conditions}")
     data = ("--sounds", shared / "data" / "sounds", "--spatial", shared / "data" / "spatial")
     still, turning = json.loads(casa("evaluate", tmp_path / "study.toml", *data, "--json", cwd=tmp_path).stdout)
@@ -83,10 +87,16 @@ def test_intervals_match_the_binomial():
     assert figures["bapr"] is None
 
 
-@pytest.mark.parametrize("name", [path.stem for path in sorted(BUILT_IN.glob("*.toml"))])
-def test_a_built_in_study_names_recipes_that_exist(name):
-    study, path = load_study(name)
-    assert all(recipe_from(each.recipe, path).steps for each in study.conditions if each.recipe)
+def test_the_built_in_studies_load_and_name_recipes_that_exist():
+    studies = {path.stem: load_study(path.stem) for path in BUILT_IN.glob("*.toml")}
+    recipes = [
+        (name, recipe_from(condition.recipe, path))
+        for name, (study, path) in studies.items()
+        for condition in study.conditions
+        if condition.recipe
+    ]
+    assert {name for name, _ in recipes} == {"budgets", "conditions", "context"}
+    assert min(recipe.steps for _, recipe in recipes) > 0
 
 
 STUDY = """scenes = "static"
