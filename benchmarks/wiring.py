@@ -135,16 +135,28 @@ def trials(recording: Recording, rng: np.random.Generator) -> Iterator[tuple[str
         yield "pair taken for a head", default_head(), healthy
 
 
+def withheld(monitor: WiringMonitor, covariance: Array) -> list[bool]:
+    """For each block, whether it loses its directions."""
+    return [monitor.process(block) is not None for block in np.split(covariance, len(covariance) // FRAMES)]
+
+
 def main(sounds: str, spatial: str, count: str = "1000", seed: str = "0") -> None:
     rng = np.random.default_rng(int(seed))
-    flagged, seconds = defaultdict(list), []
+    flagged = defaultdict(list)
+    seconds = []
+    long_runs: dict[str, WiringMonitor] = {}
     for recording in recordings(Data(Path(sounds), Path(spatial)), int(count), rng):
         for name, head, covariance in trials(recording, rng):
-            monitor, started = WiringMonitor(head), time.process_time()
-            faults = [monitor.process(block) is not None for block in covariance.reshape(-1, FRAMES, 4, 64)]
+            monitor = WiringMonitor(head)
+            started = time.process_time()
+            faults = withheld(monitor, covariance)
             seconds.append((time.process_time() - started) / (SAMPLES // BLOCK))
             flagged[name].append(faults)
-            if "speech" in recording.sounds and not name.startswith("healthy"):
+            if name.startswith("healthy"):
+                flagged["healthy: each place as one long run"].append(
+                    withheld(long_runs.setdefault(name, WiringMonitor(head)), covariance)
+                )
+            elif "speech" in recording.sounds:
                 flagged[f"{name}, with a talker"].append(faults)
     print(f"| Input | Trials | Named within {EARLY_SECONDS:g} s | Named at all | Blocks without directions |")
     for name, rows in sorted(flagged.items()):
