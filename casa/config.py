@@ -88,14 +88,6 @@ def find_toml(name: str | Path, built_in: Path, kind: str) -> Path:
     raise CasaError(f"no {kind} '{name}': give a TOML file or one of {', '.join(built_in_names(built_in))}")
 
 
-def find_extended(name: object, child: Path, built_in: Path, kind: str, depth: int) -> Path:
-    """The file that `child` extends: one beside it, or else a built-in one."""
-    if depth > MAX_ANCESTORS:
-        raise CasaError(f"{child}: extends: the files extend each other in a circle")
-    beside = child.parent / str(name)
-    return find_toml(beside if beside.is_file() else str(name), built_in, kind)
-
-
 def lineage(values: dict[str, Any], path: Path, built_in: Path, kind: str) -> list[tuple[Path, dict[str, Any]]]:
     """The file `path` and those that it `extends`, oldest first, each with its own values but for that key.
 

@@ -10,7 +10,6 @@ from casa.audio.blocks import Blocker
 from casa.audio.devices import find_input
 from casa.audio.files import AudioFile
 from casa.errors import CasaError
-from casa.knowledge_sources.front_end.channel_check import channel_fault
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, (60_001, 2)).astype(np.float32)
 
@@ -68,20 +67,6 @@ def test_channels_are_picked_in_the_order_given(tmp_path):
     np.testing.assert_array_equal(np.concatenate(list(AudioFile(path, (3, 2)).chunks())), NOISE[:, ::-1])
     with pytest.raises(CasaError, match="0 to 3"):
         AudioFile(path, (0, 4))
-
-
-@pytest.mark.parametrize(
-    ("mixing", "fault"),
-    [
-        ([[1, 0], [0, 0.03]], None),
-        ([[0, 0], [0, 0]], None),
-        ([[1, 0], [1, 0]], "the two channels are identical"),
-        ([[1, 0], [-0.5, 0]], "one channel is an inverted copy of the other, as from one balanced microphone"),
-        ([[1e-4, 0], [0, 1]], "the left channel is silent"),
-    ],
-)
-def test_channel_faults(mixing, fault):
-    assert channel_fault(np.float32(mixing) @ NOISE.T + np.float32(0.05)) == fault
 
 
 def test_devices_are_chosen_by_name():
