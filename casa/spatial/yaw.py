@@ -83,7 +83,7 @@ def _scale(scales: dict[str, float], unit: str, path: Path) -> float:
 def _number(cell: str, path: Path, line: int) -> float:
     value = as_number(cell.rstrip("°"))
     if not math.isfinite(value):
-        raise CasaError(f"{path}, line {line}: '{cell}' is not a number")
+        raise CasaError(f"{path}, line {line}: {cell!r} is not a number")
     return value
 
 

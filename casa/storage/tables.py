@@ -21,6 +21,7 @@ MAX_SPAN_SECONDS = 1e9
 _SPAN_NAMES = ("onset", "offset"), ("start", "end")
 _HEADING = re.compile(r"(?P<name>.*?)(?:\s*[(\[](?P<unit>[^()\[\]]*)[)\]])?", re.DOTALL)
 _SECONDS = ("", "s", "sec", "seconds")
+_USUAL_UNITS = (*_SECONDS, "°", "deg", "degrees")
 _LOOKS_LIKE_TIMES = re.compile(r"(^|[\t;|,])[\s\"-]*\d|\d[.,]\d")
 _FOUR_NUMBERS_WITH_COMMAS = re.compile(r"(\d+,){3}\d")
 
@@ -36,10 +37,11 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, Row]]
     """Each row below the header that names the `required` columns, with its line number."""
     with _opened(path) as file:
         header_line, separator, header = _find_header(file, required, path)
-        names = _names(header)
-        units = dict(map(_name_and_unit, header))
+        columns = _columns(header)
+        names = [name for name, _ in columns]
+        units = dict(columns)
         for line, cells in _rows(file, separator, header_line):
-            if _names(cells[:1]) == names[:1] and _names(cells) == names:  # logs that were joined repeat the header
+            if cells[0] == header[0].strip() and _columns(cells) == columns:  # logs that were joined repeat the header
                 continue
             if any(cells[len(names) :]):
                 raise CasaError(f"{path}, line {line}: more cells than the header has columns")
@@ -108,8 +110,13 @@ def _name_and_unit(heading: str) -> tuple[str, str]:
     return match["name"], (match["unit"] or "").strip()
 
 
-def _names(cells: list[str]) -> list[str]:
-    return [_name_and_unit(cell)[0] for cell in cells]
+def _columns(header: list[str]) -> list[tuple[str, str]]:
+    """Each one's name and unit. Of `yaw (deg)` and `yaw (rad)` in one header, only the first is called `yaw`."""
+    columns = [_name_and_unit(heading) for heading in header]
+    taken = {name for name, unit in columns if unit in _USUAL_UNITS}
+    return [
+        (f"{name} ({unit})" if name in taken and unit not in _USUAL_UNITS else name, unit) for name, unit in columns
+    ]
 
 
 def _find_header(lines: Iterator[str], required: Sequence[str], path: Path) -> tuple[int, str, list[str]]:
@@ -119,7 +126,7 @@ def _find_header(lines: Iterator[str], required: Sequence[str], path: Path) -> t
             if separator == " ":  # titles, names and units all hold spaces
                 continue
             cells = _split(line, separator)
-            names = _names(cells)
+            names = [name for name, _ in _columns(cells)]
             if set(required) <= set(names):
                 for name in required:
                     if names.count(name) > 1:

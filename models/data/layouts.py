@@ -13,22 +13,26 @@ from casa.sim.library import SPLITS, UNKNOWN, Entry, onset_file
 from casa.storage.tables import read_table
 
 _SPLIT_NAMES = {"val": "valid", "validation": "valid", "training": "train"} | {name: name for name in SPLITS}
-_TRAIN_BELOW, _VALID_BELOW = 0.7, 0.8
+_VALID_SHARE = 0.1
+_TEST_SHARE = 0.2
 _NIGENS_LIST = "NIGENS_8-foldSplit_fold"
 
 
 def read_sounds(folder: Path) -> list[Entry]:
-    """Whatever the layout, the clips of one source recording are in one split."""
+    """The clips of a collection. Whatever the layout, the clips of one source recording are in one split."""
     if not folder.is_dir():
         raise CasaError(f"{folder}: no such folder")
     if (folder / "manifest.csv").is_file():
         return read_manifest(folder)
-    if (table := folder / "meta" / "esc50.csv").is_file():
+    table = folder / "meta" / "esc50.csv"
+    if table.is_file():
         return list(_esc50(table))
     for variant in ("_wo_timit", ""):  # the download comes without the TIMIT sentences
-        if lists := sorted(folder.glob(f"{_NIGENS_LIST}[1-8]{variant}.flist")):
+        lists = sorted(folder.glob(f"{_NIGENS_LIST}[1-8]{variant}.flist"))
+        if lists:
             return list(_nigens(lists))
-    if not (entries := _class_folders(folder)):
+    entries = _class_folders(folder)
+    if not entries:
         raise CasaError(f"{folder}: has no manifest.csv, no folders of sounds, and is neither NIGENS nor ESC-50")
     return entries
 
@@ -38,24 +42,30 @@ def read_manifest(folder: Path, label_column: str = "class") -> list[Entry]:
     manifest = folder / "manifest.csv"
     if not manifest.is_file():
         raise CasaError(f"{folder}: has no manifest.csv")
-    entries, split_of = [], dict[str | Path, str]()
+    entries = []
+    split_of: dict[str | Path, str] = {}
     for line, row in read_table(manifest, ["path", label_column, "split"]):
-        split, label = _SPLIT_NAMES.get(row["split"].lower()), class_name(row[label_column])
-        path, group = folder / row["path"].replace("\\", "/"), row.get("group") or row["path"]
+        split = _SPLIT_NAMES.get(row["split"].lower())
+        label = class_name(row[label_column])
+        path = folder / row["path"].replace("\\", "/")
+        group = row.get("group") or row["path"]
         if not split:
-            raise CasaError(f"{manifest}, line {line}: split '{row['split']}' is not one of {', '.join(SPLITS)}")
+            raise CasaError(f"{manifest}, line {line}: split {row['split']!r} is not one of {', '.join(SPLITS)}")
         for kind, source in (("group", group), ("file", path)):
             if split_of.setdefault(source, split) != split:
                 raise CasaError(f"{manifest}, line {line}: the {kind} '{source}' is in two splits")
         if not label or not path.is_file():
             raise CasaError(f"{manifest}, line {line}: needs a {label_column} and an existing file ({path})")
-        subtype, licence = class_name(row.get("subtype", "")), row.get("licence") or row.get("license", "")
+        subtype = class_name(row.get("subtype", ""))
+        licence = row.get("licence") or row.get("license", "")
         entries.append(Entry(path, label, split, subtype, group, licence))
+    if not entries:
+        raise CasaError(f"{manifest}: has no rows")
     return entries
 
 
 def sound_files(folder: Path) -> list[Path]:
-    """At any depth, without hidden ones."""
+    """The sound and video files at any depth below a folder, sorted, without hidden ones."""
     found = (path for path in folder.rglob("*") if path.suffix.lower() in SUFFIXES and path.is_file())
     return sorted(path for path in found if not any(part.startswith(".") for part in path.relative_to(folder).parts))
 
@@ -64,7 +74,8 @@ def _esc50(table: Path) -> Iterator[Entry]:
     """Fold 4 validates and fold 5 tests. A recording that is in two folds goes with its first."""
     split_of: dict[str, str] = {}
     for line, row in read_table(table, ["filename", "fold", "category", "src_file"]):
-        if not (path := table.parent.parent / "audio" / row["filename"]).is_file():
+        path = table.parent.parent / "audio" / row["filename"]
+        if not path.is_file():
             raise CasaError(f"{table}, line {line}: no such file ({path})")
         split = split_of.setdefault(row["src_file"], {"4": "valid", "5": "test"}.get(row["fold"], "train"))
         yield Entry(path, class_name(row["category"]), split, group=row["src_file"], licence="CC BY-NC 3.0")
@@ -92,7 +103,8 @@ def _folder_class(name: str) -> str:
 
 def _class_folders(folder: Path) -> list[Entry]:
     """`[SPLIT/]CLASS/[SOURCE/]CLIP`. Clips of one SOURCE, and copies of one file, are a group."""
-    entries, group_of_content = [], dict[str, str]()
+    entries = []
+    group_of_content: dict[str, str] = {}
     for child in sorted(each for each in folder.iterdir() if each.is_dir() and not each.name.startswith(".")):
         split = _SPLIT_NAMES.get(child.name.lower(), "")
         for path in sound_files(child):
@@ -102,9 +114,8 @@ def _class_folders(folder: Path) -> list[Entry]:
             with path.open("rb") as file:
                 content = hashlib.file_digest(file, "sha256").hexdigest()
             group = rest[0].lower() if len(rest) > 1 else content
-            entries.append(
-                (Entry(path, _folder_class(label), split, group=group), group_of_content.setdefault(content, group))
-            )
+            group_of_first_copy = group_of_content.setdefault(content, group)
+            entries.append((Entry(path, _folder_class(label), split, group=group), group_of_first_copy))
     return _with_splits(_joined_groups(entries))
 
 
@@ -118,7 +129,8 @@ def _joined_groups(entries: list[tuple[Entry, str]]) -> list[Entry]:
         return group
 
     for entry, twin in entries:
-        if len(roots := sorted({root(entry.group), root(twin)})) == 2:
+        roots = sorted({root(entry.group), root(twin)})
+        if len(roots) == 2:
             parent[roots[1]] = roots[0]
     return [replace(entry, group=root(entry.group)) for entry, _ in entries]
 
@@ -129,31 +141,36 @@ def _with_splits(entries: list[Entry]) -> list[Entry]:
     for entry in entries:
         if entry.split and fixed.setdefault(entry.group, entry.split) != entry.split:
             raise CasaError(f"{entry.path}: its source, or a copy of it, is also in the split '{fixed[entry.group]}'")
-    draws = {
-        entry.group: int(hashlib.sha256(entry.group.encode(errors="replace")).hexdigest(), 16) / 2**256
-        for entry in entries
-    }
-    test_from = 1 if "test" in fixed.values() else _VALID_BELOW
-    split_of = {
-        group: SPLITS[(draw >= test_from - _VALID_BELOW + _TRAIN_BELOW) + (draw >= test_from)]
-        for group, draw in draws.items()
-    }
+    draws = {entry.group: _draw(entry.group) for entry in entries}
+    test_share = 0 if "test" in fixed.values() else _TEST_SHARE
+    split_of = {group: _drawn_split(draw, test_share) for group, draw in draws.items()}
     if "valid" not in fixed.values():  # `train` and `test` folders alone: some of `train` validates
         split_of |= {group: "train" for group in fixed if split_of[group] == "test"}
         fixed = {group: split for group, split in fixed.items() if split != "train"}
     split_of |= fixed
     for label in sorted({entry.label for entry in entries}):
-        free = sorted(
-            {entry.group for entry in entries if entry.label == label} - set(fixed), key=lambda each: draws[each]
-        )
+        groups = {entry.group for entry in entries if entry.label == label}
+        free = sorted(groups - set(fixed), key=lambda group: draws[group])
         _fill_empty_splits(free, split_of, [split for split in SPLITS if split not in fixed.values()])
     return [replace(entry, split=split_of[entry.group]) for entry in entries]
+
+
+def _draw(group: str) -> float:
+    """A number from 0 to 1 that depends on the name alone."""
+    return int(hashlib.sha256(group.encode(errors="replace")).hexdigest(), 16) / 2**256
+
+
+def _drawn_split(draw: float, test_share: float) -> str:
+    if draw >= 1 - test_share:
+        return "test"
+    return "valid" if draw >= 1 - test_share - _VALID_SHARE else "train"
 
 
 def _fill_empty_splits(groups: list[str], split_of: dict[str, str], splits: list[str]) -> None:
     """A small class must not go without training or validation by chance."""
     for needy in splits:
         members = {split: [group for group in groups if split_of[group] == split] for split in SPLITS}
-        spare = [some for split, some in members.items() if len(some) > (SPLITS.index(split) < SPLITS.index(needy))]
+        more_needed = SPLITS[: SPLITS.index(needy)]  # these keep their last group
+        spare = [some for split, some in members.items() if len(some) > (1 if split in more_needed else 0)]
         if not members[needy] and spare:
             split_of[max(spare, key=len)[-1]] = needy

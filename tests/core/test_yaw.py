@@ -16,6 +16,7 @@ def log(header, times, angles):
     "text",
     [
         "time,yaw\n0,170\n1.5,-160\n",
+        "time,yaw (deg),yaw (rad)\n0,170,2.97\ntime,yaw (deg),yaw (rad)\n1.5,-160,-2.79",
         "\ufeffTime (s); Yaw [deg]\r\n\r\n0;170\r\n1,5;-160\r\n;\r\n",
         "Run 7\n\n# yaw\tnote\ttime\n170\ta\t0\n200°\tb\t1.5",
     ],
