@@ -4,6 +4,7 @@ import io
 import os
 import threading
 import time
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -13,8 +14,12 @@ import soundfile
 from casa.audio.chunks import Chunk, Loss, Stall
 from casa.audio.live import live_arrivals
 from casa.audio.pipe import pipe_chunks
+from casa.engine.scheduler import Scheduler
+from casa.engine.session import Session
 from casa.errors import CasaError
-from casa.records import Gap
+from casa.knowledge import Setup
+from casa.launch.assembly.preset import load_preset
+from casa.records import Gap, Notice, Scene
 
 RATE = 16_000
 OVERFLOW = Loss("the input overflowed")
@@ -115,6 +120,15 @@ def test_a_device_may_come_back_at_another_rate():
     blocks, gaps = heard(*sent(0, 1), Loss("the device stopped; waiting"), *faster)
     assert gaps == [(1, 4)] and len(blocks) == 6
     assert_on_the_clock(blocks)
+
+
+def test_a_muted_microphone_is_not_a_quiet_house():
+    zeros = [replace(chunk, samples=0 * chunk.samples) for chunk in sent(0, 2)]
+    session = Session(Scheduler(load_preset("default").build(Setup())))
+    steps = [session.step(replace(arrival, complete_at=None)) for arrival in live_arrivals(zeros)]
+    records = [record for step in steps for record in step.records]
+    assert ["muted" in each.message for each in records if isinstance(each, Notice)] == [True]
+    assert [bool(each.missing) for each in records if isinstance(each, Scene)] == [True] * 4
 
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, (10_001, 3))
