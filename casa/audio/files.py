@@ -163,7 +163,7 @@ def _low_bytes_are_padding(data: bytes) -> bool:
 def _whole_in_libsndfile(path: Path, file: BinaryIO) -> Sound | None:
     """libsndfile only estimates the length of an MP3, and stops after the first stream of an Ogg."""
     file.seek(0)
-    if _is_mp3(file.read(3)) or _count_ogg_streams(file) > 1:
+    if _is_mp3(file.read(3)) or _may_be_several_ogg_streams(file):
         return None
     try:
         with _sound_file(path) as opened:
@@ -178,14 +178,16 @@ def _is_mp3(beginning: bytes) -> bool:
     return beginning == b"ID3" or beginning[:2] >= b"\xff\xe0"
 
 
-def _count_ogg_streams(file: BinaryIO) -> int:
+def _may_be_several_ogg_streams(file: BinaryIO) -> bool:
     """Each link of a chain, and each track of a video, begins with a page that is marked as its first."""
     file.seek(0)
     streams = 0
-    while len(header := file.read(_OGG_PAGE_HEADER)) == _OGG_PAGE_HEADER and header.startswith(b"OggS"):
+    while len(header := file.read(_OGG_PAGE_HEADER)) == _OGG_PAGE_HEADER:
+        if not header.startswith(b"OggS"):
+            return streams > 0  # a page was cut short, and anything may follow it
         flags, segments = header[5], header[-1]
         if flags & _OGG_FIRST_PAGE:
             streams += 1
         segment_sizes = file.read(segments)
         file.seek(sum(segment_sizes), io.SEEK_CUR)
-    return streams
+    return streams > 1

@@ -92,6 +92,12 @@ def test_a_recording_is_read_whole_and_from_any_sample(tmp_path, capfd, name):
     assert capfd.readouterr().err == ""
 
 
+def test_an_ogg_that_goes_on_after_a_broken_page(tmp_path):
+    (path := tmp_path / "resumed.ogg").write_bytes(written("OGG", "OPUS")[:-300] + written("OGG", "OPUS"))
+    samples = read(path)
+    assert len(samples) > 5 * RATE and error_near(samples, len(samples) - len(SWEEPS) - 2_000) < 0.03
+
+
 def test_every_seek_in_a_long_ogg_is_exact(tmp_path):
     with soundfile.SoundFile(path := tmp_path / "long.ogg", "w", RATE, 2) as file:
         for _ in range(10):
