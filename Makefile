@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint wheel-check
+.PHONY: demo test lint docs generated links oldest-check wheel-check
 
 demo: .venv/installed
 	$(BIN)/casa sim $(ARGS)
@@ -10,14 +10,31 @@ demo: .venv/installed
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-# mypy and import-linter need the folders laid out as they are imported, so they get a tree of links.
-lint: .venv/installed-dev
+lint: .venv/installed-dev links
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf .links && mkdir -p .links/casa
-	ln -s $(addprefix $(CURDIR)/,$(filter-out %/__pycache__,$(wildcard casa/*)) knowledge_sources launch models sim) .links/casa/
 	cd .links && ../$(BIN)/mypy --config-file ../pyproject.toml --cache-dir ../.mypy_cache --package casa
 	cd .links && PYTHONPATH=. ../$(BIN)/lint-imports ../pyproject.toml --no-cache
+
+docs: .venv/installed-dev links
+	$(BIN)/python -m mkdocs build --strict
+
+# What the manual takes from the code. A test fails if the schema or the keys are out of date.
+generated: .venv/installed-dev
+	$(BIN)/python scripts/write_schema.py >docs/records.schema.json
+	$(BIN)/python scripts/write_recipe_keys.py >docs/recipes.md
+	$(BIN)/python scripts/refresh_tutorial.py
+
+# Two trees of links. Tools that read the code without running it need the folders laid out as they are imported, and
+# the site needs its pages laid out as in the repository, so that the same links work in both.
+links:
+	rm -rf .links && mkdir -p .links/casa .links/manual/models
+	ln -s $(addprefix $(CURDIR)/,$(filter-out %/__pycache__,$(wildcard casa/*)) knowledge_sources launch models sim) .links/casa/
+	ln -s $(addprefix $(CURDIR)/,README.md CHANGELOG.md docs examples) .links/manual/
+	ln -s $(CURDIR)/models/shipped .links/manual/models/
+
+oldest-check:
+	PYTHON=$(PYTHON) bash scripts/check_oldest.sh $(or $(ARGS),tests/core tests/launch)
 
 wheel-check:
 	PYTHON=$(PYTHON) bash scripts/check_wheel.sh
@@ -28,5 +45,5 @@ wheel-check:
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(INSTALL) --editable '.[cluster,dev,report,ros,tagger,train]'
+	$(INSTALL) --editable '.[cluster,dev,docs,report,ros,tagger,train]'
 	touch $@

@@ -13,6 +13,7 @@ env/bin/pip install --quiet --constraint "$checkout/constraints.txt" dist/*.whl
 mkdir models
 echo 'raise SystemExit("the user'"'"'s module was imported")' | tee sim.py launch.py >models/__init__.py
 
+env/bin/casa --version
 env/bin/casa sim conversation --fast --duration 4 --web --web-port 0 --out session | grep speech
 env/bin/casa replay session/ears.au --yaw session/yaw.csv | grep speech
 env/bin/casa replay session/ears.au --preset thesis --json | grep -c speech
@@ -21,9 +22,9 @@ env/bin/python - <<'PYTHON'
 import importlib.resources
 import importlib.util
 
-from casa.launch.api import replay
+import casa
 
-assert sum(scene.count for scene in replay("session")) >= 6
+assert sum(scene.count for scene in casa.replay("session")) >= 6
 assert (importlib.resources.files("casa.launch.dashboard") / "static" / "index.html").is_file()
 assert importlib.util.find_spec("torch") is None
 PYTHON
