@@ -74,8 +74,8 @@ class _Replay:
             for folder in self.options.folders:
                 if not is_unused(folder):
                     raise CasaError(
-                        f"{folder}: is not from this very {self.name}, these settings and this version of casa, "
-                        "and is never overwritten; move it away, or name another output folder"
+                        f"{folder}: holds something other than what this casa makes of {self.name} with these "
+                        "settings, and is never overwritten; move it away, or name another output folder"
                     )
             outcome = self.run(files)
             if outcome.error:
