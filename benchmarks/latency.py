@@ -15,7 +15,10 @@ from timing import CASA, party
 from casa.bus import Client
 from casa.records import Scene
 
-RATE, CHUNK, PORT = 48_000, 480, 5790
+RATE = 48_000
+CHUNK = 480
+"""Samples a write: 10 ms."""
+PORT = 5790
 SETTLING_BLOCKS = 10
 
 seconds = int(sys.argv[1]) if sys.argv[1:] else 105
@@ -26,6 +29,7 @@ sent_at: list[float] = []
 
 
 def microphone() -> None:
+    """Write the chunks in real time, and note when each went out."""
     assert listener.stdin
     started = time.monotonic()
     for index, chunk in enumerate(chunks):

@@ -8,31 +8,47 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-from timing import cost
+from timing import Cost, cost
 
 from casa.conventions import BLOCK_SECONDS, angle_between
 
+SHORT_SHARE = 0.02
+"""A run of this share of the length comes first, to compare with."""
+
 
 def drift(simulated: Path, replayed: Path) -> str:
-    clock = yaw = blocks = 0
+    """The largest errors of time and yaw in two logs of scenes."""
+    blocks = 0
+    clock_error = 0.0
+    yaw_error = 0.0
     with simulated.open() as first, replayed.open() as second:
-        for blocks, (one, other) in enumerate(zip(map(json.loads, first), map(json.loads, second), strict=True), 1):
-            clock = max(clock, *(abs(each["end"] - blocks * BLOCK_SECONDS) for each in (one, other)))
-            yaw = max(yaw, angle_between(one["head_yaw"], other["head_yaw"]))
-    return f"{blocks} blocks; the clock is off by at most {clock} s, and the replay's yaw by {yaw}°"
+        for one, other in zip(map(json.loads, first), map(json.loads, second), strict=True):
+            blocks += 1
+            true_end = blocks * BLOCK_SECONDS
+            clock_error = max(clock_error, abs(one["end"] - true_end), abs(other["end"] - true_end))
+            yaw_error = max(yaw_error, angle_between(one["head_yaw"], other["head_yaw"]))
+    return f"{blocks} blocks; the clock is off by at most {clock_error} s, and the replay's yaw by {yaw_error}°"
+
+
+def report(name: str, seconds: float, taken: Cost) -> None:
+    """One line on a command's time and memory."""
+    milliseconds = 1e3 * taken.cpu / (seconds / BLOCK_SECONDS)
+    early = max(taken.megabytes[: len(taken.megabytes) // 20 + 1])
+    memory = f"{early:.0f} MB after a twentieth, {max(taken.megabytes):.0f} at most"
+    print(f"{name}, {seconds / 3600:g} h: {milliseconds:.2f} ms a block, {memory}")
+
+
+def measure(seconds: float, folder: Path) -> None:
+    """Simulate for so long, and replay it."""
+    run = folder / f"{seconds}"
+    simulated = folder / "sim.jsonl"
+    replayed = folder / "replay.jsonl"
+    report("sim", seconds, cost("sim", "--fast", "--json", "--duration", seconds, "--out", run, stdout=simulated))
+    report("replay", seconds, cost("replay", run / "ears.au", "--yaw", run / "yaw.csv", "--json", stdout=replayed))
+    print(drift(simulated, replayed), flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for hours in float(sys.argv[1]) * np.array([0.02, 1]):
-            run, logs = Path(scratch, f"{hours}"), [Path(scratch, name) for name in ("sim", "replay")]
-            costs = (
-                cost("sim", "--fast", "--json", "--duration", hours * 3600, "--out", run, stdout=logs[0]),
-                cost("replay", run / "ears.au", "--yaw", run / "yaw.csv", "--json", stdout=logs[1]),
-            )
-            for log, (cpu, _, megabytes) in zip(logs, costs, strict=True):
-                early = max(megabytes[: len(megabytes) // 20 + 1])
-                memory = f"{early:.0f} MB after a twentieth, {max(megabytes):.0f} at most"
-                print(f"{log.name}, {hours:g} h: {cpu / hours / 7.2:.2f} ms a block, {memory}")
-            print(drift(*logs), flush=True)
+        for share in (SHORT_SHARE, 1):
+            measure(share * float(sys.argv[1]) * 3600, Path(scratch))

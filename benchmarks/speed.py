@@ -14,11 +14,14 @@ import soundfile
 import soxr
 from timing import Cost, cost, party
 
-from casa.launch.api import Listener
+from casa import Listener
+from casa.conventions import BLOCK_SECONDS, RATE
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.recordings import Recording
 
-SHORT, LONG = 5, 240
+SHORT = 5
+LONG = 240
+"""Seconds of audio. The difference between the two runs leaves out the start-up."""
 TRIES = 3
 """Each figure is the best of so many: other work on the machine only ever adds time."""
 GAMMATONE = "level_control", "hair_cells", "ratemap", "onsets", "spectral_features", "ams", "binaural"
@@ -36,15 +39,16 @@ LINES = (
 
 
 def commands(folder: Path) -> None:
+    """Each of `LINES`, the help, and a paced session."""
     for seconds in (SHORT, LONG):
         ears = party(2, seconds)
-        soundfile.write(folder / f"{seconds}.wav", ears, 16_000)
-        soundfile.write(folder / f"{seconds}.flac", soxr.resample(ears, 16_000, 48_000), 48_000)
+        soundfile.write(folder / f"{seconds}.wav", ears, RATE)
+        soundfile.write(folder / f"{seconds}.flac", soxr.resample(ears, RATE, 48_000), 48_000)
         np.int16(ears * 32_767).tofile(folder / f"{seconds}.raw")
     print("command, two sources | seconds for 5 s | CPU ms a further block | MB")
     for line in LINES:
         short, long = (_best(line, folder, seconds) for seconds in (SHORT, LONG))
-        further = (long.cpu - short.cpu) / (LONG - SHORT) * 500
+        further = 1e3 * (long.cpu - short.cpu) / (LONG - SHORT) * BLOCK_SECONDS
         print(f"{line} | {short.wall:.2f} | {further:.2f} | {max(long.megabytes):.0f}", flush=True)
     print(f"--help: {min(cost('--help').wall for _ in range(TRIES)):.2f} s")
     paced = [cost("sim", "--json", "--duration", seconds).cpu for seconds in (1, 21)]
@@ -64,19 +68,23 @@ def _by_stage(path: Path, preset: str) -> Counter[str]:
     """The median milliseconds of each stage."""
     recording = Recording(path, Options(preset=preset))
     pages = [step.page.seconds for step in map(recording.session([]).step, recording.arrivals()) if step.page]
-    return Counter({name: 1e3 * float(np.median([page[name] for page in pages])) for name in pages[0]})
+    return Counter({name: 1e3 * float(np.median([page.get(name, 0) for page in pages])) for name in pages[0]})
 
 
 def _pushing(ears: np.ndarray) -> float:
-    listener, started = Listener(), time.process_time()
-    blocks = sum(len(listener.push(chunk)) for chunk in np.split(ears, len(ears) // 160))
+    """The CPU milliseconds a block, when the samples come in chunks of 10 ms."""
+    listener = Listener()
+    started = time.process_time()
+    blocks = sum(len(listener.push(chunk)) for chunk in np.split(ears, len(ears) // (RATE // 100)))
     return 1e3 * (time.process_time() - started) / blocks
 
 
 def stages(folder: Path) -> None:
+    """The Python interface, the single stages and the simulator."""
     print("\nsources | ms a block: Listener.push in 10 ms chunks | by stage")
     for sources in range(5):
-        soundfile.write(folder / "stages.wav", ears := party(sources, 60), 16_000)
+        ears = party(sources, 60)
+        soundfile.write(folder / "stages.wav", ears, RATE)
         costliest = ", ".join(
             f"{name} {ms:.2f}" for name, ms in _by_stage(folder / "stages.wav", "default").most_common(6)
         )

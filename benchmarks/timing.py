@@ -18,13 +18,16 @@ from casa.sim.simulation import Simulation
 
 CASA = Path(sys.executable).with_name("casa")
 PARTY = load_scene(BUILT_IN / "party.toml")
+SAMPLING_SECONDS = 0.02
 
 
 class Cost(NamedTuple):
+    """What one command took, in seconds of CPU time and of the clock."""
+
     cpu: float
     wall: float
     megabytes: list[float]
-    """Resident, every 20 ms."""
+    """Its resident memory, every `SAMPLING_SECONDS`."""
 
 
 def party(sources: int, seconds: float) -> np.ndarray:
@@ -34,7 +37,10 @@ def party(sources: int, seconds: float) -> np.ndarray:
 
 
 def cost(*words: object, stdin: Path | None = None, stdout: Path | None = None) -> Cost:
-    started, megabytes, sampled = time.perf_counter(), [], 0.0
+    """Run `casa` with these words, and watch it."""
+    started = time.perf_counter()
+    megabytes = []
+    sampled = 0.0
     before = os.times().children_user + os.times().children_system
     with open(stdin or os.devnull, "rb") as source, open(stdout or os.devnull, "wb") as sink:
         process = subprocess.Popen([CASA, *map(str, words)], stdin=source, stdout=sink)
@@ -43,7 +49,7 @@ def cost(*words: object, stdin: Path | None = None, stdout: Path | None = None) 
             with suppress(psutil.Error):
                 megabytes.append(watched.memory_info().rss / 2**20)
                 sampled = sum(watched.cpu_times()[:2])  # Windows does not account for children that have ended
-            time.sleep(0.02)
+            time.sleep(SAMPLING_SECONDS)
     if process.returncode:
         sys.exit(f"casa {words[0]} failed")
     accounted = os.times().children_user + os.times().children_system - before

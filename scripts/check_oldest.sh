@@ -9,5 +9,5 @@ trap 'rm -rf "$scratch"' EXIT
 grep -oE '"[a-z0-9-]+>=[0-9.]+"' pyproject.toml | tr -d '"' | sed 's/>=/==/' >"$scratch/oldest.txt"
 "${PYTHON:-python3}" -m venv "$scratch/env"
 "$scratch/env/bin/pip" install --quiet --constraint "$scratch/oldest.txt" \
-  --editable '.[cluster,report,ros,tagger]' pytest pytest-asyncio
+  --editable '.[cluster,report,ros,tagger]' playwright pytest pytest-asyncio
 "$scratch/env/bin/python" -m pytest "$@"

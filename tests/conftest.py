@@ -1,3 +1,5 @@
+"""What the tests share: running the command, and simulated inputs."""
+
 import os
 import re
 import socket
@@ -33,6 +35,7 @@ def shared():
 
 
 def casa(*words, ok=True, **more):
+    """Run the command, which must succeed or fail as `ok` says, and never with a traceback."""
     done = subprocess.run([CASA, *map(str, words)], capture_output=True, encoding="utf-8", timeout=300, **more)
     done.stderr = re.sub("casa: compiling.*\n", "", done.stderr)  # it comes with whichever test is first
     assert "Traceback" not in done.stderr, done.stderr
@@ -62,6 +65,7 @@ def spawn():
 
 
 def wait_for(condition, seconds=60):
+    """The first true result of `condition`."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "timed out"
@@ -81,6 +85,7 @@ def port():
 
 
 def simulation(seconds, *sources, head=None, **scene):
+    """A scene of these sources, in faint noise unless `scene` says otherwise."""
     spec = SceneSpec(**{"duration": seconds, "sources": sources, "noise": {"level_db": -65}} | scene)
     return Simulation(spec, head or default_head())
 
@@ -120,7 +125,8 @@ CLASSES = ["alarm", "engine", "knock"]
 @pytest.fixture(scope="session")
 def sounds(tmp_path_factory):
     """A tiny corpus with a manifest."""
-    folder, rows = tmp_path_factory.mktemp("sounds"), ["Path;Class;Split;Licence"]
+    folder = tmp_path_factory.mktemp("sounds")
+    rows = ["Path;Class;Split;Licence"]
     for index, split in enumerate(["train", "train", "valid", "test"]):
         for label in CLASSES:
             soundfile.write(folder / f"{label}{index}.wav", synthesise(label, np.random.default_rng(index)), 16_000)

@@ -136,8 +136,9 @@ def test_unusable_channels_give_classes_but_no_directions(two_sounds, tmp_path, 
         (["sim", "--head", "empty.wav"], "not a readable SOFA file"),
         (["sim", "--strategy", "spin"], "'mld', 'random', 'still' or 'face'"),
         (["sim", "--fast", "--out", "run", "--save", "ratmap"], "valid: spectra"),
-        (["sim", "--fast", "--attend", "cat"], "valid: alarm, baby"),
+        (["sim", "--fast", "--attend", "unicorn"], "unicorn"),
         (["sim", "--duration", "soon"], "--duration"),
+        (["sim", "--duration", "nan"], "nan is not a number"),
     ],
 )
 def test_bad_input_gets_one_line_and_leaves_nothing(tmp_path, words, cause):
@@ -223,8 +224,9 @@ def test_a_starved_session_sheds_skips_logs_and_recovers(spawn, tmp_path):
 def test_a_read_only_install_compiles_once_or_says_how_it_could(tmp_path, user_cache):
     """Permissions do not stop root, so a file stands where each cache folder would go."""
     shutil.copytree(ROOT / "casa", tmp_path / "casa", ignore=shutil.ignore_patterns("__pycache__"))
-    for blocked in ["casa/audio/__pycache__", *["cache"] * (not user_cache)]:
-        (tmp_path / blocked).touch()
+    (tmp_path / "casa" / "audio" / "__pycache__").touch()
+    if not user_cache:
+        (tmp_path / "cache").touch()
     environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
     environment |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "HOME": str(tmp_path / "cache")}
     command = [sys.executable, "-c", "import numpy, casa.audio.stft as stft; stft.Stft().process(numpy.ones(999))"]
