@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from typing import cast
 
 from casa.errors import CasaError, needing_extra
 from casa.knowledge import Setup
@@ -12,7 +13,8 @@ from casa.launch.batch.studies import play_trials, train_models
 from casa.messages import tell
 from casa.models.data.corpus import Data
 from casa.models.evaluation.scenes import SceneMaker
-from casa.models.evaluation.study import Condition, load_study
+from casa.models.evaluation.scoring import Tally
+from casa.models.evaluation.study import Condition, Study, load_study
 from casa.models.evaluation.summary import Row, summarise
 from casa.models.evaluation.trial import detector_metadata
 from casa.models.publishing.card import as_text
@@ -30,40 +32,52 @@ def evaluate(
     out: Path | None,
     workers: Workers,
 ) -> None:
+    """Play a study's trials under each of its conditions, and report the figures."""
     if split not in SPLITS:
         raise CasaError(f"--split must be one of {', '.join(SPLITS)}")
     study, path = load_study(name)
     recipes = {each.name: recipe_from(each.recipe, path) for each in study.conditions if each.recipe}
     presets = {each.name: _preset(each, preset, path) for each in study.conditions if not each.recipe}
-    if (first := study.conditions[0].name) in recipes:
-        known = recipes[first].classes
-    else:
-        known = detector_metadata(presets[first].build(Setup())).get("classes", [])
+    first = study.conditions[0].name
+    known = recipes[first].classes if first in recipes else _classes(presets[first])
     classes = study.classes or known
     corpus = data.corpus(split, classes=classes)
     trials = SceneMaker(corpus, classes or corpus.classes([]), study).trials(repeats or study.repeats)
     if not trials:
         raise CasaError(f"the study needs measured rooms of the split '{split}': give --spatial")
-    if unknown := [tag for tag in study.by if tag not in trials[0].tags]:
+    unknown = [tag for tag in study.by if tag not in trials[0].tags]
+    if unknown:
         raise CasaError(f"{name}: by: the scenes have no tag '{unknown[0]}'; valid: {', '.join(trials[0].tags)}")
 
-    finished = FinishedJobs(out := out or Path(f"{path.stem}-{split}"), "evaluate")
+    out = out or Path(f"{path.stem}-{split}")
+    finished = FinishedJobs(out, "evaluate")
     presets |= {each: load_preset(file) for each, file in train_models(recipes, data, out, workers, finished).items()}
-    listeners = [presets[condition.name] for condition in study.conditions]
-    if study.extracts:
-        listeners = [each.changed("extractor", enabled=True) for each in listeners]
+    listeners = [_listener(presets[condition.name], condition, study) for condition in study.conditions]
     tallies = play_trials(study, trials, listeners, corpus, workers, finished)
     # A trial that failed anywhere is left out everywhere, so that the conditions stay comparable.
     whole = [index for index in range(len(trials)) if all(row[index] is not None for row in tallies)]
     if whole:
         rows: list[Row] = []
         for condition, own in zip(study.conditions, tallies, strict=True):
-            rows += summarise(study, condition.name, [(trials[each], tally) for each in whole if (tally := own[each])])
+            rows += summarise(study, condition.name, [(trials[each], cast(Tally, own[each])) for each in whole])
         facts = {"Sounds": f"{data.sounds.name}, split {split}", "Trials": f"{len(whole)} of {len(trials)}"}
         facts["Presets"] = ", ".join(f"{each}: {_described(chosen, out)}" for each, chosen in presets.items())
         _report(path, facts, rows, out, as_json)
     if len(whole) < len(trials):
         raise CasaError(f"{len(trials) - len(whole)} of {len(trials)} trials failed, and are left out")
+
+
+def _classes(preset: Preset) -> list[str]:
+    return detector_metadata(preset.build(Setup())).get("classes", [])
+
+
+def _listener(preset: Preset, condition: Condition, study: Study) -> Preset:
+    """The preset with what the condition sets and the study's measures need."""
+    if study.extracts:
+        preset = preset.changed("extractor", enabled=True)
+    if condition.sensitivity is not None:
+        preset = preset.changed("naming", sensitivity=condition.sensitivity)
+    return preset
 
 
 def _preset(condition: Condition, default: str, study: Path) -> Preset:

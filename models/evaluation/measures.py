@@ -11,6 +11,7 @@ from casa.models.evaluation.scoring import PLACEMENT_BINS, Tally
 
 Measure = Callable[[Tally], float]
 MINUTE = 60
+HOUR = 3600
 
 
 def _mean(values: list[float]) -> float:
@@ -93,6 +94,10 @@ MEASURES: dict[str, Measure] = {
     **{f"placement_to_{edge}": _class_mean(f"said_to_{edge}", f"streams_to_{edge}") for edge in PLACEMENT_BINS},
     "event_error_rate": _ratio("event_errors", "true_events"),
     "event_f": _f("event_hits", "true_events", "said_events"),
+    "found": _class_mean("clips_found", "clips"),
+    "misnamed": _ratio("misnamed", "unknown_clips"),
+    "false_urgent_an_hour": _rate("false_urgent", "unknown_seconds", HOUR),
+    "right_tags": _class_mean("tag_clips_right", "tag_clips"),
     "inactivity": _ratio("inactivity", "models"),
     "stream_sdri": _ratio("stream_sdri", "streams_scored"),
     **{name: _ratio(name, "separated") for name in ("sdri", "si_sdri", "ca_sdri")},
@@ -109,3 +114,4 @@ OVER_SCENES: dict[str, tuple[Measure, Callable[[Array], Any]]] = {
 """Measured in each scene, and then combined."""
 NAMES = [*MEASURES, *OVER_SCENES]
 OF_EXTRACTION = frozenset({"sdri", "si_sdri", "ca_sdri", "itd_error_us", "ild_error_db"})
+OF_LONE_CLIPS = frozenset({"found", "misnamed", "false_urgent_an_hour", "right_tags"})

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from casa.conventions import RATE, fold
+from casa.conventions import BLOCK_SECONDS, RATE, fold
 from casa.errors import CasaError
 from casa.models.data.corpus import Corpus
+from casa.models.data.kinds import tag_of
 from casa.models.evaluation.events import TimedEvent
 from casa.models.evaluation.study import Study
 from casa.sim.library import UNKNOWN, read_events
@@ -39,6 +40,12 @@ LEAST_ROOM_DIRECTIONS = 7
 LEAST_APART = 15
 """Degrees of lateral angle between two sources in a measured room."""
 RARE_EVENT_SNRS = (-6, 0, 6)
+HOME_T60 = (0.3, 0.7)
+HOME_LEVEL_DB = (-36, -24)
+NO_TAG = "none"
+LEAD_IN_SECONDS = 1.0
+AFTERMATH_SECONDS = 1.5
+"""The quiet before and after a clip that is played alone."""
 UNKNOWN_WEIGHT = 4
 """Among the distractors, unknown sounds count as so many classes."""
 
@@ -178,6 +185,23 @@ class SceneMaker:
             tags = {"scene": f"{label} {snr}", "class": label, "snr": snr}
             trial = self._trial(seconds, [background, event] if happens else [background], tags)
             yield replace(trial, events=((label, onset),)) if happens else trial
+
+    def alone(self) -> Iterator[Trial]:
+        """Every clip once, in a room of its own, from any direction and any moment of a block."""
+        seconds = self._study.seconds
+        for entry in self._corpus.entries:
+            onset = LEAD_IN_SECONDS + self._rng.uniform(0, BLOCK_SECONDS)
+            source = SourceSpec(
+                sound=str(entry.path),
+                label=entry.label,
+                azimuth=self._rng.uniform(-180, 180),
+                level_db=self._rng.uniform(*HOME_LEVEL_DB),
+                schedule=[(onset, onset + seconds)],
+                pause=seconds,  # so that a short clip does not come again
+            )
+            tags = {"scene": entry.label, "class": entry.label, "tag": tag_of(entry) or NO_TAG}
+            room = RoomSpec(t60=self._rng.uniform(*HOME_T60))
+            yield self._trial(onset + seconds + AFTERMATH_SECONDS, [source], tags, room=room)
 
     def _trial(self, duration: float, sources: list[SourceSpec], tags: dict[str, Any], **more: Any) -> Trial:
         head: Path | None = next(self._heads)

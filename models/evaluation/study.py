@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from casa.config import Settings, check, extended, find_toml, read_toml
 from casa.knowledge_sources.control.head_control import Strategy
 from casa.models.data.mixtures import FixedScene
-from casa.models.evaluation.measures import NAMES, OF_EXTRACTION
+from casa.models.evaluation.measures import NAMES, OF_EXTRACTION, OF_LONE_CLIPS
 from casa.models.training.recipe import ClassNames
 
 BUILT_IN = Path(__file__).parent.parent / "studies"
@@ -22,6 +22,8 @@ class Condition(Settings):
     recipe: dict[str, Any] | None = None
     """In place of a preset: a model to train first. The keys are a recipe's, `extends` among them."""
     strategy: Strategy = "still"
+    sensitivity: float | None = Field(None, ge=0, le=1)
+    """As `--sensitivity`. Without, the preset's own."""
     oracle: Literal["none", "count", "directions", "masks"] = "none"
     azimuth_error: float = Field(0.0, ge=0)
     """The standard deviation, in degrees, of noise on the oracle's directions."""
@@ -43,11 +45,11 @@ class Study(Settings):
     """A study's file. docs/studies.md explains the keys."""
 
     version: Literal[1] = 1
-    scenes: Literal["live", "grid", "tracking", "own_noise", "rooms", "static", "rare_events"]
+    scenes: Literal["live", "grid", "tracking", "own_noise", "rooms", "static", "rare_events", "alone"]
     layouts: dict[str, FixedScene] = Field({})
     """The `static` scenes, by name."""
     seconds: float = Field(10.0, ge=4, le=600)
-    """Of each trial of `static` and `rare_events`."""
+    """Of each trial of `static` and `rare_events`, and the most that `alone` plays of a clip."""
     classes: ClassNames = Field([])
     """The classes or subtypes that are targets, and are scored. Without, those of the first condition's detector."""
     sample: int | None = Field(None, gt=0)
@@ -79,6 +81,8 @@ class Study(Settings):
     def _consistent(self) -> Self:
         if bool(self.layouts) != (self.scenes == "static"):
             raise ValueError("layouts and scenes = 'static' go together")
+        if self.scenes != "alone" and not OF_LONE_CLIPS.isdisjoint(self.measures):
+            raise ValueError(f"the measures {', '.join(sorted(OF_LONE_CLIPS))} need scenes = 'alone'")
         if len({condition.name for condition in self.conditions}) < len(self.conditions):
             raise ValueError("two conditions have the same name")
         return self

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from casa.conventions import BLOCK, BLOCK_SECONDS, HOP, Array, fold
+from casa.conventions import BLOCK, BLOCK_SECONDS, HOP, RATE, Array, fold
 from casa.engine.blackboard import Page
 from casa.engine.scheduler import Scheduler
 from casa.engine.session import Session
@@ -16,12 +17,13 @@ from casa.knowledge import KnowledgeSource, Neck, Setup
 from casa.knowledge_sources.control.head_control import HeadControl
 from casa.knowledge_sources.identification.detectors import Detector
 from casa.models.evaluation import scoring
+from casa.models.evaluation.alerts import Clip, score_alerts
 from casa.models.evaluation.events import likeliest_event, score_events
 from casa.models.evaluation.oracles import OracleCount, OracleMasks, OracleTracks, Revealed
-from casa.models.evaluation.scenes import Trial
+from casa.models.evaluation.scenes import NO_TAG, Trial
 from casa.models.evaluation.separation import score_extraction, sdr
 from casa.models.evaluation.study import Condition, Study
-from casa.records import Scene, Source, TrueSource, Truth
+from casa.records import Alert, Event, Record, Scene, Source, TrueSource, Truth
 from casa.sim.library import read_events
 from casa.sim.simulation import Simulation
 
@@ -41,6 +43,7 @@ class _Played:
     """What a trial gave, block by block."""
 
     heard: list[tuple[list[TrueSource], Scene]] = field(default_factory=list)
+    records: list[Record] = field(default_factory=list)
     pages: list[Page] = field(default_factory=list)
     images: list[Array] = field(default_factory=list)
     """These two are kept only where sound is scored."""
@@ -57,7 +60,11 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
     played = _play(simulation, scheduler, revealed, keep_sound=separates or study.extracts)
     first_truth, _ = played.heard[0]
 
-    tally = _score_scenes(played.heard, study, sources)
+    classes = study.classes or detector_metadata(sources).get("classes", [])
+    tally = _score_scenes(played.heard, study, classes, sources)
+    if study.scenes == "alone":
+        said = [record for record in played.records if isinstance(record, Event | Alert)]
+        tally.update(score_alerts(_lone_clip(trial, study), said, classes))
     if study.scenes == "rare_events":
         scenes = [scene for _, scene in played.heard]
         tally.update(score_events(trial.events, likeliest_event(scenes, trial.tags["class"])))
@@ -79,16 +86,17 @@ def _play(simulation: Simulation, scheduler: Scheduler, revealed: Revealed, keep
         step = session.step(arrival)
         assert step.page
         played.heard.append((truth.sources, step.page[Scene]))
+        played.records += step.records
         if keep_sound:
             played.pages.append(step.page)
             played.images.append(simulation.images)
+    played.records += session.finish().records
     return played
 
 
-def _score_scenes(heard: scoring.Heard, study: Study, sources: Sources) -> scoring.Tally:
+def _score_scenes(heard: scoring.Heard, study: Study, classes: list[str], sources: Sources) -> scoring.Tally:
     """Everything that the scenes alone show: directions, ids and classes."""
     metadata = detector_metadata(sources)
-    classes = study.classes or metadata.get("classes", [])
     thresholds = _by_class(detector_metadata(sources, StreamScores), "balanced_thresholds")
     class_thresholds = _by_class(metadata, "balanced_class_thresholds")
 
@@ -109,6 +117,14 @@ def _score_scenes(heard: scoring.Heard, study: Study, sources: Sources) -> scori
     if "inactivity" in metadata.get("scores", {}):
         tally.update(models=1, inactivity=metadata["scores"]["inactivity"])
     return tally
+
+
+def _lone_clip(trial: Trial, study: Study) -> Clip:
+    (source,) = trial.spec.sources
+    assert source.azimuth is not None
+    tag = None if trial.tags["tag"] == NO_TAG else trial.tags["tag"]
+    seconds = min(len(read_events(Path(source.sound))) / RATE, study.seconds)
+    return Clip(trial.tags["class"], tag, source.azimuth, seconds)
 
 
 def _by_class(metadata: dict[str, Any], key: str) -> dict[str, float]:

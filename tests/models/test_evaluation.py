@@ -4,9 +4,10 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from conftest import casa, refusal
+from conftest import CLASSES, casa, refusal
 
 from casa.models.evaluation import scoring
+from casa.models.evaluation.alerts import Clip, score_alerts
 from casa.models.evaluation.measures import MEASURES, OVER_SCENES
 from casa.models.evaluation.metrics import average_precision, balanced_threshold
 from casa.models.evaluation.scenes import Trial
@@ -14,7 +15,7 @@ from casa.models.evaluation.separation import interaural, sdr, si_sdr
 from casa.models.evaluation.study import BUILT_IN, load_study
 from casa.models.evaluation.summary import estimate
 from casa.models.training.recipe import recipe_from
-from casa.records import Scene, Source, TrueSource
+from casa.records import Alert, Event, Scene, Source, TrueSource
 
 
 def block(true, said):
@@ -53,6 +54,30 @@ def test_stream_measures_by_hand():
     assert measured(scoring.score_localized(heard, ["dog", "baby"]), "localized_f20") == pytest.approx(
         [(1 / 2 + 2 / 5) / 2]
     )
+
+
+def test_alert_measures_by_hand():
+    def said(label, azimuth, tag=None, kind=Event):
+        return kind.model_construct(label=label, world_azimuth=azimuth, tag=tag)
+
+    trials = [
+        (Clip("dog", None, 150, 2), [said("dog", 35, kind=Alert)]),  # the rear is folded to the front
+        (Clip("dog", None, 30, 2), [said("dog", 51), said("dog", None), said("baby", 30)]),
+        (Clip("knock", None, 0, 2), [said("knock", 0)]),
+        (Clip("general", "cat", 0, 6), [said("baby", None, kind=Alert), said("baby", 0), said("dog", 90, "cat")]),
+        (Clip("general", "cat", 0, 3), [said(None, 5, "cat")]),
+        (Clip("general", "rain", 0, 3), []),
+        (Clip("child_speech", None, 0, 9), [said("scream", 0)]),
+    ]
+    tally = sum((score_alerts(clip, records, ["dog", "knock", "baby"]) for clip, records in trials), Counter())
+    figures = measured(tally, "found", "misnamed", "false_urgent_an_hour", "right_tags")
+    assert figures == pytest.approx([(1 / 2 + 1) / 2, 1 / 3, 3600 / 12, (1 / 2 + 0) / 2])
+
+
+def test_the_alerts_study_plays_each_clip_once(sounds, tmp_path):
+    (row,) = json.loads(casa("evaluate", "alerts", "--sounds", sounds, "--json", "--workers", 1, cwd=tmp_path).stdout)
+    assert row["trials"] == len(CLASSES) and row["found"] > 0.6
+    assert row["misnamed"] is None  # these sounds have no `general` clips
 
 
 def test_ranking_measures_by_hand():
@@ -141,6 +166,6 @@ def test_a_bad_clip_fails_its_trials_alone(sounds, tmp_path):
     study = "extends = 'grid'\nscenes = 'static'\nby = []\nlayouts.one.azimuths = [30]"
     (tmp_path / "mine.toml").write_text(study)
     done = casa("evaluate", "mine.toml", "--sounds", "sounds", "--json", ok=False, cwd=tmp_path)
-    assert "knock2.wav: not a sound file" in done.stderr and "1 of 3 trials failed" in done.stderr
+    assert "knock2.wav: not a recording" in done.stderr and "1 of 3 trials failed" in done.stderr
     assert json.loads(done.stdout)[0]["trials"] == 2
     assert "never overwritten" in refusal("evaluate", "mine.toml", "--sounds", sounds, "--out", "sounds", cwd=tmp_path)
