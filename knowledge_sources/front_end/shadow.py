@@ -15,10 +15,13 @@ from casa.knowledge_sources.front_end.interaural import REGIONS, Interaural
 
 LEAST_DELAY = 45e-6
 """Seconds. Nearer to the median plane, a head casts no shadow that could be missed."""
-LEAST_FIT = 0.06
+LEAST_FIT = 0.05
 """Below this mean fit, a block's best delay may be chance."""
-ENOUGH_FIT = 0.1
+ENOUGH_FIT = 0.07
 """Blocks are pooled until their fits add up to this times √blocks, which is more than chance, in every region."""
+CLEAR_FIT = 0.2
+CLEAR_DELAY = 95e-6
+"""A sound that fits so well, from so far to the side, is judged even if it lacks the top region, as vowels do."""
 POOLED_SECONDS = 10.0
 """A pool that holds so much sound and is still not enough is dropped."""
 FLAT_DB = 0.8
@@ -28,7 +31,7 @@ FULL_DELAY = 400e-6
 """Seconds, from which that limit grows no more."""
 GAINS_WITHIN_DB = 3.0
 """An even lead of the near microphone that is greater may be a shadow after all: of two sounds, for example."""
-CLEARLY_FLAT = 0.7
+CLEARLY_FLAT = 0.85
 """A spread of this share of that limit settles the question alone."""
 UNEVEN = (1.6, 2.6)
 """Over these multiples of the limit, a spread goes from what a room can cause to what only a head can."""
@@ -49,9 +52,23 @@ class _Pool:
     delays: float = 0.0
     blocks: int = 0
 
-    def level_db(self) -> list[float]:
+    @property
+    def delay(self) -> float:
+        return self.delays / self.blocks
+
+    def readable_regions(self) -> int:
+        """How many regions, from the lowest up, can be judged: all, all but the top one, or none yet."""
+        fits = self.fit.tolist()
+        chance = self.blocks**0.5
+        if min(fits) >= ENOUGH_FIT * chance:
+            return len(fits)
+        if min(fits[:-1]) >= CLEAR_FIT * chance and abs(self.delay) >= CLEAR_DELAY:
+            return len(fits) - 1
+        return 0
+
+    def level_db(self, regions: int) -> list[float]:
         """[regions]: left over right, 10 log10((1 + b) / (1 - b)) of the direct sound's balance b."""
-        balance = np.clip(self.balance / self.fit, -_MOST_BALANCE, _MOST_BALANCE)
+        balance = np.clip(self.balance[:regions] / self.fit[:regions], -_MOST_BALANCE, _MOST_BALANCE)
         return (10 * np.log10((1 + balance) / (1 - balance))).tolist()
 
 
@@ -85,11 +102,12 @@ class ShadowTest:
         pool.balance += heard.balance
         pool.delays += heard.delay
         pool.blocks += 1
-        if min(pool.fit.tolist()) < ENOUGH_FIT * pool.blocks**0.5:
-            if pool.blocks * BLOCK_SECONDS < POOLED_SECONDS:
-                self._pools[from_left] = pool
-            return 0.0
-        return self._judge(pool.level_db(), pool.delays / pool.blocks)
+        regions = pool.readable_regions()
+        if regions:
+            return self._judge(pool.level_db(regions), pool.delay)
+        if pool.blocks * BLOCK_SECONDS < POOLED_SECONDS:
+            self._pools[from_left] = pool
+        return 0.0
 
     def _judge(self, level_db: list[float], delay: float) -> float:
         near_over_far = level_db if delay > 0 else [-level for level in level_db]

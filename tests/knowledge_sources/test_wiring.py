@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy.signal import fftconvolve, lfilter
+from scipy.signal import butter, fftconvolve, lfilter, sosfilt
 
 from casa.conventions import BLOCK, RATE
 from casa.engine.scheduler import Scheduler
@@ -68,6 +68,12 @@ def test_a_fault_is_remembered_through_silence_and_gaps(cause):
     after_a_gap = [replace(block, index=block.index + 50) for block in blocks(HISS)]
     directions, messages = check(blocks(FAULTS[cause][0]) + after_a_gap)
     assert not any(directions) and len(messages) == 1
+
+
+def test_bare_microphones_show_at_once_in_a_sound_without_treble():
+    vowels = sosfilt(butter(16, 3700, fs=RATE, output="sos"), SYLLABLES)
+    assert not any(check(blocks(heard(PAIR, 40, vowels)))[0])
+    assert all(check(blocks(heard(HEAD, 15, vowels)))[0])
 
 
 def test_crosstalk_does_not_pass_for_a_live_microphone():
