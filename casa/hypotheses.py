@@ -260,6 +260,7 @@ class Calibration:
     class_thresholds: tuple[float, ...]
     label_thresholds: tuple[float, ...]
     fusion: dict[str, Array]
+    kinds: tuple[Kind, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -268,6 +269,8 @@ class MixtureScores(Hypothesis):
     logits: Array
     """[classes]."""
     calibration: Calibration
+    kind_logits: Array | None = None
+    """[kinds], from a detector that knows them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -278,3 +281,58 @@ class StreamScores(Hypothesis):
     logits: Array
     """[active streams, classes]."""
     calibration: Calibration
+    kind_logits: Array | None = None
+    """[active streams, kinds], from a detector that knows them."""
+
+
+MIXTURE = 0
+"""The id under which the whole mixture is judged like a source. Sources count from 1."""
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """What a network made of the latest stretch of one source."""
+
+    source: int
+    seconds: float
+    """The length of the stretch."""
+    logits: Array
+
+
+@dataclass(frozen=True, eq=False)
+class SecondOpinions(Hypothesis):
+    """Of the sources that got a second look in this block. The logits are [classes + kinds]."""
+
+    opinions: tuple[Opinion, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class TaggerOpinions(Hypothesis):
+    """Of the sources that the tagger heard in this block. The logits are [tags], and then the pitch in octaves."""
+
+    opinions: tuple[Opinion, ...]
+    tags: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What one source is taken for. `label` and `tag` are None until they are sure."""
+
+    label: str | None = None
+    tag: str | None = None
+    tag_score: float = 0.0
+    scores: dict[str, float] = field(default_factory=dict)
+    """By class."""
+
+
+@dataclass(frozen=True, eq=False)
+class Names(Hypothesis):
+    """What is heard in one block, as the scene will tell it."""
+
+    identities: dict[int, Identity] = field(default_factory=dict)
+    """By the id of the source."""
+    classes: dict[str, float] = field(default_factory=dict)
+    """For each class, how likely it is heard at all."""
+    detected: list[str] = field(default_factory=list)
+    unplaced: dict[str, str | None] = field(default_factory=dict)
+    """The detected classes that are on no source, with their tags."""

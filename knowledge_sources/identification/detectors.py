@@ -1,6 +1,7 @@
 """The class detectors: one network, run on the whole mixture and on each segregated stream."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,12 @@ from casa.conventions import FRAMES, Array
 from casa.engine.blackboard import View
 from casa.engine.compiled import compiled
 from casa.errors import CasaError
-from casa.hypotheses import Calibration, Cues, Masks, MixtureScores, Spectra, StreamScores, Tracks
+from casa.hypotheses import Calibration, Cues, Kind, Masks, MixtureScores, Spectra, StreamScores, Tracks
 from casa.knowledge import Setup
 from casa.knowledge_sources.front_end.bands import BANDS
-from casa.knowledge_sources.front_end.cues import SILENCE
+from casa.knowledge_sources.front_end.cues import ABOVE_OWN_NOISE, SILENCE
 from casa.knowledge_sources.identification.fusion import RULES
 from casa.knowledge_sources.learned import LearnedSource, StatesById
-
-NO_MASK = np.ones((1, FRAMES, BANDS), np.float32)
 
 
 @compiled
@@ -41,11 +40,30 @@ def _of_both_ears(masks: Array, rows: Array, covariance: Array) -> Array:
     return out
 
 
+def stream_masks(masks: Masks, ids: list[int], spectra: Spectra) -> Array:
+    """[ids, FRAMES, BANDS]: those sources' masks, each ear weighted by its power."""
+    rows = np.array(list(map(masks.ids.tolist().index, ids)), int)
+    return _of_both_ears(masks.masks, rows, spectra.covariance)
+
+
 def active_masks(masks: Masks, tracks: Tracks, spectra: Spectra) -> tuple[list[int], Array]:
-    """The active sources' ids and masks [streams, FRAMES, BANDS], each ear weighted by its power."""
+    """The ids of the sources that are sounding, and their `stream_masks`."""
     active = {track.id for track in tracks.tracks if track.active}
-    rows = {each: row for row, each in enumerate(masks.ids.tolist()) if each in active}
-    return list(rows), _of_both_ears(masks.masks, np.array(list(rows.values()), int), spectra.covariance)
+    ids = [each for each in masks.ids.tolist() if each in active]
+    return ids, stream_masks(masks, ids, spectra)
+
+
+def mixture_mask(cues: Cues) -> Array:
+    """[1, FRAMES, BANDS]: lets through all but the robot's own noise, which is of no class."""
+    return cues.units[:, ABOVE_OWN_NOISE]
+
+
+def read_kinds(metadata: dict[str, Any], path: Path) -> tuple[Kind, ...]:
+    """The kinds that a model file names, if any."""
+    try:
+        return tuple(Kind(*pair) for pair in metadata.get("kinds", ()))
+    except TypeError as error:
+        raise CasaError(f"{path}: its metadata does not fit: a kind is a label and a tag") from error
 
 
 class Detector(LearnedSource):
@@ -60,6 +78,7 @@ class Detector(LearnedSource):
                 tuple(found["class_thresholds"]),
                 tuple(found["label_thresholds"]),
                 {rule: np.array(found["fusion"][rule], float).reshape(terms + 1) for rule, terms in RULES.items()},
+                read_kinds(found, options.model),
             )
         except KeyError as error:
             raise CasaError(f"{options.model}: its metadata lacks {error}") from error
@@ -68,14 +87,21 @@ class Detector(LearnedSource):
 
 
 class NetworkDetector(Detector):
+    """The default detector: a network on one masked block, with a memory."""
+
     kind = "detector"
     inputs = ("power", "masks", "rise", "state")
 
-    def _detect(self, board: View, masks: Array, state: Array) -> list[Array]:
-        return self.model.run(power=relative_power(board[Spectra]), masks=masks, rise=board[Cues].rise, state=state)
+    def _detect(self, board: View, masks: Array, state: Array) -> tuple[Array, Array, Array | None]:
+        """The classes' logits, the next state, and the kinds' logits if the model has any."""
+        power = relative_power(board[Spectra])
+        logits, state, *kind_logits = self.model.run(power=power, masks=masks, rise=board[Cues].rise, state=state)
+        return logits, state, kind_logits[0] if kind_logits else None
 
 
 class MixtureDetector(NetworkDetector):
+    """Hears everything but the robot's own noise."""
+
     needs = (Spectra, Cues)
     gives = (MixtureScores,)
 
@@ -83,11 +109,13 @@ class MixtureDetector(NetworkDetector):
         self._state = self.model.zeros("state")
 
     def run(self, board: View) -> Iterator[MixtureScores]:
-        logits, self._state = self._detect(board, NO_MASK, self._state)
-        yield MixtureScores(logits[0], self.calibration)
+        logits, self._state, kind_logits = self._detect(board, mixture_mask(board[Cues]), self._state)
+        yield MixtureScores(logits[0], self.calibration, None if kind_logits is None else kind_logits[0])
 
 
 class StreamDetector(NetworkDetector):
+    """Hears each active source's stream. Its memory follows the source's id."""
+
     needs = (Spectra, Cues, Masks, Tracks)
     gives = (StreamScores,)
     optional = True
@@ -98,7 +126,8 @@ class StreamDetector(NetworkDetector):
     def run(self, board: View) -> Iterator[StreamScores]:
         ids, masks = active_masks(board[Masks], board[Tracks], board[Spectra])
         logits = np.zeros((0, len(self.calibration.classes)), np.float32)
+        kind_logits = None
         if ids:
-            logits, states = self._detect(board, masks, self._states.gather(ids, board[Tracks]))
+            logits, states, kind_logits = self._detect(board, masks, self._states.gather(ids, board[Tracks]))
             self._states.store(ids, states)
-        yield StreamScores(np.array(ids, int), logits, self.calibration)
+        yield StreamScores(np.array(ids, int), logits, self.calibration, kind_logits)

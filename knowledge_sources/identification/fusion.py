@@ -1,19 +1,23 @@
 """Joins the mixture's and the streams' logits into calibrated scores, with weights that all classes share."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from casa.conventions import Array
+from casa.engine.blackboard import Page, View
 from casa.engine.compiled import compiled
+from casa.hypotheses import MIXTURE, Kind, MixtureScores, StreamScores
 
 FADE = 0.7
 """What a block's logits still count one block later."""
-MIXTURE = 0
-"""The mixture's place among the source ids."""
 RULES = {"mixture": 2, "classes": 3, "streams": 5}
 """How many terms each set of weights takes: for a block without streams, for one with them, and for a stream."""
 _FORGOTTEN_BLOCKS = 20
+_NOTHING_HEARD = -30
 
 
 @compiled
@@ -70,20 +74,83 @@ def class_terms(terms: Array, stream_logits: Array) -> Array:
     return joined
 
 
-@compiled
 def probability(logits: Array) -> Array:
+    """1 / (1 + exp(-logits))."""
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
+def logit(probabilities: Any) -> Any:
+    """log(p / (1 - p)), finite even at 0 and 1."""
+    return np.log((probabilities + 1e-12) / (1 - probabilities + 1e-12))
+
+
 @compiled
-def fused_scores(terms: Array, stream_weights: Array, class_weights: Array) -> Array:
-    """[1 + streams, classes]: the block's scores, and then each stream's."""
+def fused_logits(terms: Array, stream_weights: Array, class_weights: Array) -> Array:
+    """[1 + streams, classes]: the block's logits, and then each stream's."""
     logits = weigh(terms, stream_weights)
-    for kind, logit in enumerate(weigh(class_terms(terms, logits[1:]), class_weights)[0]):
-        logits[0, kind] = logit
-    return probability(logits)
+    for kind, joined in enumerate(weigh(class_terms(terms, logits[1:]), class_weights)[0]):
+        logits[0, kind] = joined
+    return logits
 
 
 def class_rule(terms: Array) -> str:
     """The name of the weights that give the block's scores."""
     return "classes" if len(terms) > 1 else "mixture"
+
+
+@dataclass(frozen=True)
+class BlockScores:
+    """What the detectors make of one block. The first row is the mixture's, and the others are the streams'."""
+
+    ids: list[int]
+    classes: tuple[str, ...]
+    logits: Array
+    """[rows, classes]."""
+    class_thresholds: Array
+    """[classes] logits, for the first row."""
+    label_thresholds: Array
+    """[classes] logits, for the others."""
+    kinds: tuple[Kind, ...]
+    kind_logits: Array | None
+    """[rows, kinds]."""
+
+
+class BlockFusion:
+    """Joins whichever of the two detectors have run."""
+
+    def __init__(self) -> None:
+        self._recollection = Recollection()
+
+    def fuse(self, board: View | Page) -> BlockScores | None:
+        """None if neither has."""
+        mixture, streams = board.get(MixtureScores), board.get(StreamScores)
+        if not (either := mixture or streams):
+            return None
+        of_mixture, of_streams = either.calibration, (streams or either).calibration
+        if of_mixture.classes != of_streams.classes:
+            raise ValueError("the mixture and stream detectors must have the same classes")
+        ids = streams.ids.tolist() if streams else []
+        stream_logits = streams.logits if streams else np.zeros((0, len(of_mixture.classes)))
+        mixture_logits = mixture.logits if mixture else stream_logits.max(axis=0, initial=_NOTHING_HEARD)
+        terms = self._recollection.terms(board.block.index, ids, np.concatenate([mixture_logits[None], stream_logits]))
+        return BlockScores(
+            [MIXTURE, *ids],
+            of_mixture.classes,
+            fused_logits(terms, of_streams.fusion["streams"], of_mixture.fusion[class_rule(terms)]),
+            _as_logits(of_mixture.class_thresholds),
+            _as_logits(of_streams.label_thresholds),
+            of_mixture.kinds if of_mixture.kinds == of_streams.kinds else (),
+            _kind_logits(mixture, streams, len(of_mixture.kinds)) if of_mixture.kinds == of_streams.kinds else None,
+        )
+
+
+@lru_cache(maxsize=8)
+def _as_logits(thresholds: tuple[float, ...]) -> Array:
+    return logit(np.array(thresholds))
+
+
+def _kind_logits(mixture: MixtureScores | None, streams: StreamScores | None, kinds: int) -> Array | None:
+    if not kinds:
+        return None
+    first = mixture.kind_logits if mixture and mixture.kind_logits is not None else np.zeros(kinds, np.float32)
+    return np.vstack([first, streams.kind_logits]) if streams and streams.kind_logits is not None else first[None]

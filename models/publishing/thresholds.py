@@ -11,7 +11,7 @@ from casa.knowledge_sources.identification.fusion import (
     RULES,
     class_rule,
     class_terms,
-    fused_scores,
+    fused_logits,
     probability,
     weigh,
 )
@@ -37,7 +37,10 @@ def calibrate(outcomes: list[Outcome], classes: list[str]) -> dict[str, Any]:
     stream_weights, with_streams = np.array(fusion["streams"]), [len(each.terms) > 1 for each in outcomes]
     joined = np.concatenate([class_terms(each.terms, weigh(each.terms[1:], stream_weights)) for each in outcomes])
     fusion["classes"] = fit_logistic(joined[with_streams, :, :3], truth[with_streams])
-    fused = [fused_scores(each.terms, stream_weights, np.array(fusion[class_rule(each.terms)])) for each in outcomes]
+    fused = [
+        probability(fused_logits(each.terms, stream_weights, np.array(fusion[class_rule(each.terms)])))
+        for each in outcomes
+    ]
     scores, stream_scores = np.array([each[0] for each in fused]), np.concatenate([each[1:] for each in fused])
     present = np.concatenate([np.broadcast_to(each.targets[:1], each.targets[1:].shape) for each in outcomes]) != 0
     label_thresholds = _thresholds(stream_scores, stream_truth)

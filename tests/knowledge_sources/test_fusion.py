@@ -7,7 +7,7 @@ import pytest
 from casa.errors import CasaError
 from casa.knowledge import Setup
 from casa.knowledge_sources.identification.detectors import MixtureDetector
-from casa.knowledge_sources.identification.fusion import Recollection, class_rule, fused_scores
+from casa.knowledge_sources.identification.fusion import Recollection, class_rule, fused_logits
 from casa.models import SHIPPED
 
 WEIGHTS = {"mixture": [1.0, 0, 0.5], "classes": [0.5, 0, 1, -1], "streams": [1, 0, 0.25, 0, -1, 0.5]}
@@ -24,8 +24,8 @@ WEIGHTS = {"mixture": [1.0, 0, 0.5], "classes": [0.5, 0, 1, -1], "streams": [1, 
 )
 def test_fused_scores_by_hand(logits, expected):
     terms = Recollection().terms(0, range(1, len(logits)), np.array(logits, float)[:, None])
-    scores = fused_scores(terms, np.array(WEIGHTS["streams"]), np.array(WEIGHTS[class_rule(terms)]))
-    np.testing.assert_allclose(scores[:, 0], 1 / (1 + np.exp(-np.array(expected))))
+    logits = fused_logits(terms, np.array(WEIGHTS["streams"]), np.array(WEIGHTS[class_rule(terms)]))
+    np.testing.assert_allclose(logits[:, 0], expected)
 
 
 def test_a_model_with_too_many_weights_is_refused(tmp_path):
