@@ -71,6 +71,44 @@ def alarm(rng: Rng) -> Array:
     return _tone(_log_uniform(rng, 400, 1100) * (1 + rng.uniform(0.4, 1.2) * contour), rng)
 
 
+def smoke_alarm(rng: Rng) -> Array:
+    """A household sounder: ISO 8201's three pulses, a carbon monoxide alarm's four, fast beeps or a steady tone."""
+    time = _time(8) * rng.uniform(0.88, 1.12)
+    three_pulses = _gate(time, 1, rng.uniform(0.45, 0.65)) * (time % 4 < 3)
+    four_pulses = _gate(time, 0.2, 0.5) * (time % rng.choice([2.4, 5.8]) < 0.8)
+    fast_beeps = _gate(time, _log_uniform(rng, 0.15, 0.6), rng.uniform(0.5, 0.8))
+    if rng.random() < 0.2:  # the square wave near 520 Hz that wakes sleepers best
+        phase = 2 * np.pi * rng.uniform(480, 560) * _time(8)
+        fall = rng.uniform(0.6, 1.4)
+        return sum(np.sin(number * phase) * number**-fall for number in range(1, 14, 2)) * three_pulses
+    wobble = rng.choice([0, 0, 0.003, 0.03]) * np.sin(2 * np.pi * rng.uniform(3, 12) * time)
+    phase = 2 * np.pi * np.cumsum(rng.uniform(2600, 3900) * (1 + wobble), dtype=float) / RATE
+    piezo = np.sin(phase) + rng.choice([0, 0.05, 0.15, 0.4]) * np.sin(2 * phase)
+    return piezo * [three_pulses, three_pulses, four_pulses, fast_beeps, 1, 1][rng.integers(6)]
+
+
+def sine_wave(rng: Rng) -> Array:
+    """A steady tone, lower or higher than a smoke alarm's."""
+    hertz = _log_uniform(rng, 100, 2200) if rng.random() < 0.85 else rng.uniform(4800, 7500)
+    return np.sin(2 * np.pi * hertz * _time(6))
+
+
+def mains_hum(rng: Rng) -> Array:
+    """The harmonics of 50 or 60 Hz, from a soft hum to a hard buzz."""
+    numbers = np.arange(1, _log_uniform(rng, 4, 120), rng.integers(1, 3))
+    gains = numbers ** -rng.uniform(0, 1.8) * np.exp(rng.choice([0, 0.8]) * rng.standard_normal(len(numbers)))
+    spectrum = np.zeros(RATE // 2 + 1, complex)  # of one second, so that a bin is a hertz
+    phases = rng.integers(2) * rng.uniform(0, 2 * np.pi, len(numbers))
+    hertz = (numbers * rng.choice([50, 60, 100, 120])).astype(int)
+    spectrum[hertz[hertz < RATE // 2]] = (gains * np.exp(1j * phases))[hertz < RATE // 2]
+    return np.tile(scipy.fft.irfft(spectrum), 6)
+
+
+def noise(rng: Rng) -> Array:
+    """Steady noise, from white to brown."""
+    return _noise(4, _log_uniform(rng, 50, 8000), rng.choice([0, 0.5, 1]), rng)
+
+
 def phone(rng: Rng) -> Array:
     """A struck bell, an electronic warble or a little tune."""
     time, kind = _time(4), rng.integers(3)
@@ -143,7 +181,11 @@ MAKERS: dict[str, Callable[[Rng], Array]] = {
 }
 
 
-def synthesise(label: str, rng: Rng) -> Array:
-    """A float32 clip of one of the `MAKERS`' classes, with a peak of 0.7."""
-    clip = MAKERS[label](rng)
+TRAINING_MAKERS = MAKERS | {maker.__name__: maker for maker in (mains_hum, noise, sine_wave, smoke_alarm)}
+"""With the sounds whose name is not that of a class."""
+
+
+def synthesise(name: str, rng: Rng) -> Array:
+    """A float32 clip from one of the `TRAINING_MAKERS`, with a peak of 0.7."""
+    clip = TRAINING_MAKERS[name](rng)
     return (0.7 * clip / np.abs(clip).max()).astype(np.float32)

@@ -1,6 +1,7 @@
 """Dry training sounds: clips joined, stretched and coloured so that the corpus's shortcuts stop working."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import soxr
@@ -8,15 +9,33 @@ from scipy.signal import lfilter
 
 from casa.conventions import RATE, Array
 from casa.models.data.corpus import Corpus
-from casa.sim.library import Entry
+from casa.sim.library import UNKNOWN, Entry
 from casa.sim.noise import unit_rms
 from casa.sim.synthesis import sequence, synthesise
 
 Rng = np.random.Generator
-SYNTHETIC_SHARE = {"alarm": 0.25, "phone": 0.25, "knock": 0.15, "engine": 0.05, "footsteps": 0.04}
-SPEED_SPREAD = {"female_speech": 0.04, "male_speech": 0.04, "baby": 0.08, "scream": 0.12}
+_SYNTHETIC_SHARES = {
+    "alarm": {"alarm": 0.15, "smoke_alarm": 0.3},
+    "engine": {"engine": 0.05},
+    "footsteps": {"footsteps": 0.04},
+    "knock": {"knock": 0.15},
+    "phone": {"phone": 0.25},
+    UNKNOWN: {"mains_hum": 0.015, "noise": 0.012, "sine_wave": 0.012},
+}
+"""For each class, the share of its sounds that each maker of `sim.synthesis` gives."""
+SYNTHETIC_ENTRIES = {
+    Entry(Path(), label, "train", subtype="ring" if maker == "phone" else maker): (maker, share)
+    for label, shares in _SYNTHETIC_SHARES.items()
+    for maker, share in shares.items()
+}
+TUNED = ("smoke_alarm", "mains_hum", "sine_wave")
+"""Their makers choose the pitch, and the pitch is what tells them from each other."""
+PLAYED_ONCE = 0.25
+"""The share of short clips that are not repeated."""
+SPEED_SPREAD = {"child_speech": 0.05, "female_speech": 0.04, "male_speech": 0.04, "baby": 0.08, "scream": 0.12}
 """The standard deviation of the log playback speed, where pitch is part of the class."""
-DEFAULT_SPEED_SPREAD = 0.17
+DEFAULT_SPEED_SPREAD = 0.14
+_RESAMPLING_MARGIN = 8
 TEXTURES = ("engine", "fire", "crash", "footsteps", "knock")
 """Two clips of one of these classes, laid over each other, are still one source of it."""
 
@@ -25,26 +44,38 @@ TEXTURES = ("engine", "fire", "crash", "footsteps", "knock")
 class DrySound:
     samples: Array
     label: str
-    entry: Entry | None
-    """The clip that it was made from, unless it is synthetic."""
+    entry: Entry
+    """The clip that it was made from, or one of the `SYNTHETIC_ENTRIES`."""
 
 
 def draw_sound(corpus: Corpus, label: str, samples: int, rng: Rng, augment: bool = True) -> DrySound:
     """`samples` of one class: an excerpt of a long clip, or a short one repeated with pauses."""
-    if augment and rng.random() < SYNTHETIC_SHARE.get(label, 0):
-        entry, clip = None, synthesise(label, rng)
-    else:
-        entry = corpus.pick(label, rng)
-        clip = _joined(corpus, entry, rng) if augment else corpus.clip(entry)
     if not augment:
-        return DrySound(_fill(clip, samples, rng), label, entry)
-    speed = float(np.exp(np.clip(rng.normal(), -2, 2) * SPEED_SPREAD.get(label, DEFAULT_SPEED_SPREAD)))
-    sound = _fill(clip, int(samples * speed) + 8, rng)
+        entry = corpus.pick(label, rng)
+        return DrySound(_fill(corpus.clip(entry), samples, rng), label, entry)
+    entry, clip = _recorded_or_synthetic(corpus, label, rng)
+    spread = 0 if entry.subtype in TUNED else SPEED_SPREAD.get(label, DEFAULT_SPEED_SPREAD)
+    speed = float(np.exp(np.clip(rng.normal(), -2, 2) * spread))
+    needed = int(samples * speed) + _RESAMPLING_MARGIN
+    if len(clip) < needed and rng.random() < PLAYED_ONCE:
+        clip = np.pad(clip, (0, needed - len(clip)))
+    sound = _fill(clip, needed, rng)
     if label in TEXTURES and rng.random() < 0.15:
         other = _fill(corpus.clip(corpus.pick(label, rng)), len(sound), rng)
         sound = unit_rms(sound) + rng.uniform(0.3, 1) * unit_rms(other)
     sound = soxr.resample(sound, RATE * speed, RATE, "QQ")[:samples]
     return DrySound(_recorded_badly(unit_rms(sound), rng), label, entry)
+
+
+def _recorded_or_synthetic(corpus: Corpus, label: str, rng: Rng) -> tuple[Entry, Array]:
+    lot = rng.random()
+    for entry, (maker, share) in SYNTHETIC_ENTRIES.items():
+        if entry.label == label:
+            lot -= share
+            if lot < 0:
+                return entry, synthesise(maker, rng)
+    entry = corpus.pick(label, rng)
+    return entry, _joined(corpus, entry, rng)
 
 
 def _joined(corpus: Corpus, entry: Entry, rng: Rng) -> Array:
@@ -68,7 +99,11 @@ def _joined(corpus: Corpus, entry: Entry, rng: Rng) -> Array:
 def _fill(clip: Array, samples: int, rng: Rng) -> Array:
     if len(clip) >= samples:
         starts = rng.integers(len(clip) - samples + 1, size=2)
-        return max((clip[start : start + samples] for start in starts), key=lambda part: float(part @ part))
+        louder = max((clip[start : start + samples] for start in starts), key=lambda part: float(part @ part))
+        if louder.any():
+            return louder
+        start = min(int(np.abs(clip).argmax()), len(clip) - samples)  # both fell into a pause
+        return clip[start : start + samples]
     longest_pause = rng.choice([0.1, 0.4, 0.4, 1.2])
     spans = len(clip) / RATE + rng.uniform(0.02, longest_pause, samples // len(clip) + 2)
     repeated = sequence(np.cumsum(spans) - spans[0], [clip * rng.uniform(0.7, 1) for _ in spans])

@@ -12,10 +12,16 @@ import soxr
 from casa.conventions import RATE, Array
 from casa.errors import CasaError
 from casa.heads import SPACING_RANGE, TAPS, Head, bare_pair, default_head, from_responses, load_head
+from casa.models.data.kinds import family_of
 from casa.models.data.layouts import read_manifest, read_sounds
 from casa.sim.library import UNKNOWN, Entry, read_events
 from casa.sim.noise import diffuse_noise
 from casa.spatial.sofa import Responses, read_sofa
+
+EVENNESS = 0.3
+"""A family of sounds is drawn in proportion to this power of its number of clips."""
+ODD_EVENNESS = 0.55
+"""The same for the clips that belong to no family, which are far more varied."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,7 @@ class Corpus:
         for entry in self.entries:
             self.by_label.setdefault(entry.label, []).append(entry)
         self._group_sizes = Counter((entry.label, entry.group) for entry in self.entries)
+        self._families = {label: _by_family(entries) for label, entries in self.by_label.items()}
         self._clips: dict[Path, Array] = {}
         self._noises: dict[tuple[Head, int], Array] = {}
 
@@ -60,8 +67,9 @@ class Corpus:
         return classes
 
     def pick(self, label: str, rng: np.random.Generator) -> Entry:
-        """Clips of a large group are picked less often, so that no single source dominates its class."""
-        entries = self.by_label[label]
+        """A clip of that class. Clips of a large family or group are picked less often, so that none dominates."""
+        families, shares = self._families[label]
+        entries = families[rng.choice(len(families), p=shares)]
         candidates = [entries[index] for index in rng.integers(len(entries), size=2)]
         return min(candidates, key=lambda entry: self._group_sizes[label, entry.group])
 
@@ -109,3 +117,12 @@ class Corpus:
             own_rng = np.random.default_rng(rng.integers(2**32))
             self._noises[head, field] = diffuse_noise(head, 5 * RATE, own_rng, unevenness=0.6 * field)
         return self._noises[head, field]
+
+
+def _by_family(entries: list[Entry]) -> tuple[list[list[Entry]], Array]:
+    """The clips of one class in groups that sound alike, and how often each group is drawn."""
+    families: dict[str | None, list[Entry]] = {}
+    for entry in entries:
+        families.setdefault(family_of(entry), []).append(entry)
+    weights = np.array([len(clips) ** (EVENNESS if name else ODD_EVENNESS) for name, clips in families.items()])
+    return list(families.values()), weights / weights.sum()

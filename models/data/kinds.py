@@ -1,11 +1,13 @@
 """The everyday kinds that detectors tell apart, and the tag that each subtype of a collection gets."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from casa.hypotheses import Kind
 from casa.sim.library import Entry
 
+ODDS_AND_ENDS = Kind(None, None)
+"""The kind of all other sounds, and of no sound at all."""
 LEAST_CLIPS = 10
 """A tag with fewer training clips is not learned."""
 _SUBTYPES = {
@@ -121,23 +123,19 @@ def family_of(entry: Entry) -> str | None:
     return entry.subtype if entry.subtype in _UNNAMED else tag_of(entry)
 
 
-class Kinds:
-    """The outputs of a detector that compete with each other: each pair of a class and a tag that it has met."""
+def find_kinds(entries: Iterable[Entry], synthetic: Iterable[Entry], classes: Collection[str]) -> tuple[Kind, ...]:
+    """The outputs of a detector that compete with each other: each pair of a class and a tag that it meets."""
+    clips = Counter(_kind(entry, classes) for entry in entries)
+    learned = {kind if count >= LEAST_CLIPS else Kind(kind.label, None) for kind, count in clips.items()}
+    made = {_kind(entry, classes) for entry in synthetic}
+    return tuple(sorted({ODDS_AND_ENDS, *learned, *made}, key=str))
 
-    def __init__(self, entries: Iterable[Entry], synthetic: Iterable[Entry], classes: Collection[str]) -> None:
-        self._classes = classes
-        clips = Counter(map(self._kind, entries))
-        common = {kind for kind, count in clips.items() if count >= LEAST_CLIPS}
-        untagged = {Kind(label, None) for label in [None, *classes]}
-        needed = {Kind(None, None)} | {Kind(kind.label, None) for kind in clips if kind not in common}
-        self.all = sorted(common | set(map(self._kind, synthetic)) | (untagged & needed), key=str)
-        self._indices = {kind: index for index, kind in enumerate(self.all)}
 
-    def index(self, entry: Entry | None) -> int:
-        """Of a clip's kind. No sound at all, and a kind that was not learned, go with the odds and ends."""
-        kind = self._kind(entry) if entry else Kind(None, None)
-        known = [each for each in (kind, Kind(kind.label, None), Kind(None, None)) if each in self._indices]
-        return self._indices[known[0]]
+def kind_index(kinds: Sequence[Kind], classes: Collection[str], entry: Entry) -> int:
+    """Of a clip's kind. One whose tag was not learned goes with its class, or else with the odds and ends."""
+    kind = _kind(entry, classes)
+    return next(kinds.index(each) for each in (kind, Kind(kind.label, None), ODDS_AND_ENDS) if each in kinds)
 
-    def _kind(self, entry: Entry) -> Kind:
-        return Kind(entry.label if entry.label in self._classes else None, tag_of(entry))
+
+def _kind(entry: Entry, classes: Collection[str]) -> Kind:
+    return Kind(entry.label if entry.label in classes else None, tag_of(entry))
