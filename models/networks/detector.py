@@ -27,7 +27,7 @@ class _Stage(nn.Module):
 
 
 class DetectorNetwork(nn.Module):
-    def __init__(self, classes: int) -> None:
+    def __init__(self, classes: int, kinds: int) -> None:
         super().__init__()
         self.convolutions = nn.Sequential(
             _convolution(3, 32, (1, 2)),
@@ -44,6 +44,7 @@ class DetectorNetwork(nn.Module):
         self.recall = nn.Linear(STATE, EMBEDDING)
         self.dropout = nn.Dropout(0.15)
         self.heads = nn.Linear(EMBEDDING, classes)
+        self.kinds = nn.Linear(EMBEDDING, kinds)
         nn.init.constant_(self.heads.bias, -3.0)
 
     def hear(self, power: Tensor, masks: Tensor, rise: Tensor) -> Tensor:

@@ -8,21 +8,31 @@ from casa.config import Settings
 
 
 class ExtractorShape(Settings):
+    """The extractor's causal TF-GridNet."""
+
     concatenate: Literal["frequency", "features"] = "features"
     """Where the class embedding joins the audio's: the paper's v1 and v2."""
     bins_a_token: Literal[1, 2, 4, 8, 16] = 8
+    """How many frequency bins are taken together."""
     width: int = Field(48, ge=16, multiple_of=8)
+    """The features of a token."""
     embedding: int = Field(32, gt=0)
+    """The size of a class's embedding."""
     blocks: int = Field(2, gt=0)
+    """Of the grid network."""
     frequency_units: int = Field(16, gt=0)
+    """Of the LSTM across frequency."""
     time_units: int = Field(32, gt=0)
+    """Of the LSTM across time."""
     attention_heads: Literal[0, 1, 2, 4, 8] = 0
+    """0 leaves attention out."""
 
 
 class FrameShape(Settings):
     """A detector on frames. The TCN's number of blocks follows from the recipe's `context`."""
 
     kind: Literal["tcn", "ldnn", "perceptron"] = "tcn"
+    """A temporal convolutional network, LSTM and dense layers, or a perceptron on single frames."""
     width: int = Field(64, gt=0, le=4096)
     """The TCN's maps, or the units of a layer."""
     depth: int = Field(1, gt=0, le=16)
@@ -34,3 +44,4 @@ class FrameShape(Settings):
     dense_width: int | None = Field(None, gt=0, le=4096)
     """Of the LDNN's dense layers, if not `width`."""
     dropout: float = Field(0.1, ge=0, lt=1)
+    """The share of units that are left out in a training step."""
