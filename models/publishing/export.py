@@ -18,6 +18,7 @@ from casa.conventions import Array
 from casa.engine.inference import FORMAT_VERSION, METADATA_KEY, Model
 from casa.errors import CasaError
 from casa.models.training.tasks.task import OneBlock
+from casa.storage.outputs import whole_file
 
 
 def export(block: OneBlock, kind: str, features: str, metadata: dict[str, Any], path: Path) -> None:
@@ -39,17 +40,20 @@ def export(block: OneBlock, kind: str, features: str, metadata: dict[str, Any], 
     graph = onnx.load_from_string(buffer.getvalue())
     description = {"version": FORMAT_VERSION, "kind": kind, "features": features} | metadata
     onnx.helper.set_model_props(graph, {METADATA_KEY: json.dumps(description)})
-    partial = path.with_suffix(".partial")
-    onnx.save(graph, partial, format="protobuf")
+    with whole_file(path, replace=True) as partial:
+        onnx.save(graph, partial, format="protobuf")
+        _require_same_outputs(Model(partial, kind, features, block.inputs), module, block, path)
+        if block.in_8_bits:
+            quantise(partial, block.in_8_bits, block.typical_inputs)
+
+
+def _require_same_outputs(exported: Model, module: torch.nn.Module, block: OneBlock, path: Path) -> None:
     with torch.no_grad():
-        expected = module(*inputs)
-    got = Model(partial, kind, features, block.inputs).run(**{k: v.numpy() for k, v in block.inputs.items()})
+        expected = module(*block.inputs.values())
+    got = exported.run(**{name: value.numpy() for name, value in block.inputs.items()})
     for name, ours, theirs in zip(block.outputs, expected if len(got) > 1 else [expected], got, strict=True):
         if not np.allclose(ours.numpy(), theirs, atol=2e-3):
             raise CasaError(f"{path}: the exported output '{name}' differs from torch's")
-    if block.in_8_bits:
-        quantise(partial, block.in_8_bits, block.typical_inputs)
-    partial.replace(path)
 
 
 class _Reader(quantization.CalibrationDataReader):

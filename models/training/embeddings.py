@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -12,12 +13,14 @@ import onnx
 from casa.conventions import Array
 from casa.errors import CasaError
 from casa.hypotheses import MixtureScores, StreamScores
-from casa.knowledge_sources.identification.detectors import MixtureDetector, StreamDetector
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture, MixtureSettings, draw_mixture
-from casa.models.training.pipeline import STREAMS, detector_targets, listen_to
+from casa.models.training.pipeline import Pipeline, Preset
+from casa.models.training.targets import detector_targets
+from casa.storage.outputs import whole_file
 
-NEGATIVE_SCENES, ROWS_A_SCENE = 4_000, 3
+NEGATIVE_SCENES = 1_500
+ROWS_A_SCENE = 6
 _LEVELS = 255
 
 
@@ -30,19 +33,35 @@ def embedding_name(graph: onnx.GraphProto) -> str:
     return node.input[0]
 
 
-def embed(detector: Path, mixtures: Iterable[Mixture], label: str) -> Iterator[tuple[Mixture, Array, Array]]:
-    """Each scene, the embeddings of its blocks and streams as the live stages hear them, and their targets."""
+class Heard(NamedTuple):
+    """One scene. A row is one block of the mixture or of a stream."""
+
+    mixture: Mixture
+    embeddings: Array
+    """[rows, 256]."""
+    targets: Array
+    """[rows]: 1 where it holds the class that was asked about, 0 where not, and NaN where that is not judged."""
+    held: Array
+    """[rows, sources]."""
+
+
+def embed(detector: Path, preset: Preset, mixtures: Iterable[Mixture], label: str) -> Iterator[Heard]:
+    """The detector's embeddings of each scene, as the preset's live stages hear it."""
     probe = onnx.load(detector, "protobuf", load_external_data=False)
     probe.graph.node.append(onnx.helper.make_node("Identity", [embedding_name(probe.graph)], ["embedding"]))
     probe.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("embedding", onnx.TensorProto.FLOAT, None))
     with TemporaryDirectory() as folder:
-        onnx.save(probe, path := Path(folder, "probe.onnx"))
+        path = Path(folder, "probe.onnx")
+        onnx.save(probe, path)
+        for line in ("mixture_detector", "stream_detector"):
+            preset = preset.changed(line, use=line, enabled=True, model=str(path))
+        pipeline = Pipeline(preset, [MixtureScores, StreamScores])
         for mixture in mixtures:
-            rows, targets = [], []
-            for page in listen_to(mixture, (*STREAMS, MixtureDetector, StreamDetector), models={"detector": path}):
-                rows += [page[MixtureScores].logits, *page[StreamScores].logits]
-                targets.append(detector_targets(mixture, page, page[StreamScores].ids.tolist(), [label])[0][:, 0])
-            yield mixture, np.array(rows), np.concatenate(targets)
+            pages = pipeline.listen(mixture)
+            rows = [np.vstack([page[MixtureScores].logits, page[StreamScores].logits]) for page in pages]
+            truths = [detector_targets(mixture, page, page[StreamScores].ids.tolist(), [label]) for page in pages]
+            targets, held = map(np.concatenate, zip(*truths, strict=True))
+            yield Heard(mixture, np.concatenate(rows), targets[:, 0], held)
 
 
 @dataclass(frozen=True)
@@ -52,19 +71,23 @@ class Negatives:
     embeddings: Array
     """[n, 256]."""
     names: Array
-    """[n]: the classes and subtypes in each one's scene, separated by spaces."""
+    """[n]: the classes that each one may hold, separated by spaces."""
 
-    def without(self, name: str) -> Array:
-        return self.embeddings[[name not in each.split() for each in self.names.tolist()]]
+    def of_classes(self, classes: Iterable[str]) -> Array:
+        """[n]: True for those that may hold one of these classes."""
+        wanted = set(classes)
+        return np.array([not wanted.isdisjoint(each.split()) for each in self.names.tolist()])
 
     def save(self, detector: Path) -> None:
         """The roots in 8 bits: embeddings are never negative, and mostly small."""
         step = np.sqrt(self.embeddings.max()) / _LEVELS + 1e-12
         roots = np.rint(np.sqrt(self.embeddings) / step).astype(np.uint8)
-        np.savez_compressed(detector.with_suffix(".negatives.npz"), roots=roots, step=step, names=self.names)
+        with whole_file(detector.with_suffix(".negatives.npz"), replace=True) as partial:
+            np.savez_compressed(partial, roots=roots, step=step, names=self.names)
 
     @staticmethod
     def beside(detector: Path) -> "Negatives":
+        """Those of that model file."""
         try:
             with np.load(path := detector.with_suffix(".negatives.npz")) as file:
                 return Negatives((file["roots"] * np.float32(file["step"])) ** 2, file["names"])
@@ -72,10 +95,15 @@ class Negatives:
             raise CasaError(f"{path}: missing or damaged; `casa train` writes it when it finishes") from error
 
 
-def collect_negatives(detector: Path, corpus: Corpus, settings: MixtureSettings, scenes: int) -> Negatives:
-    rng, rows, names = np.random.default_rng(0), [], []
-    for mixture, embeddings, _ in embed(detector, (draw_mixture(corpus, settings, rng) for _ in range(scenes)), ""):
-        heard = {name for each in mixture.sounds for name in (each.label, each.entry.subtype if each.entry else "")}
-        rows.append(embeddings[rng.integers(len(embeddings), size=ROWS_A_SCENE)])
-        names += [" ".join(sorted(heard))] * ROWS_A_SCENE
-    return Negatives(np.concatenate(rows), np.array(names))
+def collect_negatives(
+    detector: Path, preset: Preset, corpus: Corpus, settings: MixtureSettings, scenes: int
+) -> Negatives:
+    """A few rows of each of so many training scenes."""
+    rng = np.random.default_rng(0)
+    rows, names = [], []
+    for heard in embed(detector, preset, (draw_mixture(corpus, settings, rng) for _ in range(scenes)), ""):
+        labels = np.array([sound.label for sound in heard.mixture.sounds], str)
+        for row in rng.integers(len(heard.embeddings), size=ROWS_A_SCENE):
+            rows.append(heard.embeddings[row])
+            names.append(" ".join(sorted(set(labels[heard.held[row]]))))
+    return Negatives(np.array(rows), np.array(names))

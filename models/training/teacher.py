@@ -1,42 +1,67 @@
-"""YAMNet as a teacher: its view of each clean clip is an extra target for the detector's embedding."""
+"""YAMNet as a teacher: its answer to each augmented, dry excerpt is an extra target for a detector."""
 
 from pathlib import Path
 
 import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
 
-from casa.conventions import Array
+from casa.conventions import BLOCK, Array
 from casa.errors import CasaError
-from casa.models.data.corpus import Corpus
+from casa.knowledge_sources.identification.yamnet import WINDOW, Yamnet
+from casa.models.data.mixtures import Mixture
 
-DIMENSIONS = 64
-_WINDOW = 15_600
-_WINDOWS_A_CLIP = 5
+ANSWERS = 521
+BLOCKS_A_WINDOW = 2
+_SILENT_DB = -30
+"""Under a sound's loudest block. The teacher is not asked about a window below this."""
 
 
-def teacher_targets(corpus: Corpus, model: Path) -> dict[Path, Array]:
-    """For each clip, [DIMENSIONS] principal components of YAMNet's mean root scores, with unit length."""
-    try:
-        from ai_edge_litert.interpreter import Interpreter
+class Teacher:
+    """Without a `weight` it gives no answers, and needs no file."""
 
-        network = Interpreter(str(model), num_threads=1)
-    except (ImportError, ValueError) as error:
-        raise CasaError(f"{model}: the teacher needs yamnet.tflite and `pip install ai-edge-litert`") from error
-    network.allocate_tensors()
-    source, sink = network.get_input_details()[0]["index"], network.get_output_details()[0]["index"]
+    def __init__(self, file: Path | None, weight: float) -> None:
+        if weight and not file:
+            raise CasaError("this recipe learns from a teacher: give --teacher yamnet.tflite")
+        self._network = Yamnet(file) if file and weight else None
 
-    def scores(window: Array) -> Array:
-        network.set_tensor(source, window.clip(-1, 1))
-        network.invoke()
-        return network.get_tensor(sink)[0] ** 0.5
+    def answer(self, samples: Array) -> Array:
+        """[ANSWERS] float16: the logits of the loudest window of some dry samples."""
+        if not self._network:
+            return np.zeros(ANSWERS, np.float16)
+        windows = [samples[start : start + WINDOW] for start in range(0, len(samples) - WINDOW, WINDOW // 4)]
+        return self._network.logits(max(windows, key=lambda window: float(window @ window))).astype(np.float16)
 
-    views = []
-    for entry in corpus.entries:
-        clip = corpus.clip(entry)
-        windows = np.pad(clip, (0, -len(clip) % _WINDOW)).reshape(-1, _WINDOW)
-        loudness = windows.std(axis=1)
-        loudest = np.argsort(-loudness)[:_WINDOWS_A_CLIP]
-        views.append(np.average([scores(each) for each in windows[loudest]], 0, loudness[loudest]))
-    left, strengths, _ = np.linalg.svd(views - np.mean(views, axis=0), full_matrices=False)
-    targets = np.pad(left * strengths**0.5, ((0, 0), (0, DIMENSIONS)))[:, :DIMENSIONS]
-    targets /= np.linalg.norm(targets, axis=1, keepdims=True)
-    return {entry.path: target.astype(np.float32) for entry, target in zip(corpus.entries, targets, strict=True)}
+    def answers(self, mixture: Mixture) -> Array:
+        """[sources, blocks, ANSWERS]: the logits of the window that each block lies in; 0 where there is none."""
+        answers = np.zeros((*mixture.activity_db.shape, ANSWERS), np.float32)
+        if not self._network:
+            return answers
+        for source, sound in enumerate(mixture.sounds):
+            for first in range(0, answers.shape[1] - 1, BLOCKS_A_WINDOW):
+                blocks = slice(first, first + BLOCKS_A_WINDOW)
+                if mixture.activity_db[source, blocks].max() > _SILENT_DB:
+                    answers[source, blocks] = self._network.logits(sound.samples[first * BLOCK :][:WINDOW])
+        return answers
+
+
+class Imitation(nn.Module):
+    """A linear layer that predicts the teacher's answer from an embedding. It serves training only."""
+
+    usual: Tensor
+
+    def __init__(self, embedding: int) -> None:
+        super().__init__()
+        self.predict = nn.Linear(embedding, ANSWERS)
+        self.register_buffer("usual", torch.zeros(ANSWERS))
+
+    def fit(self, answers: Tensor) -> None:
+        """Take the mean of [n, ANSWERS], so that the loss is about what sets a sound apart."""
+        given = answers.any(dim=1)
+        self.usual = answers.sum(dim=0) / given.sum().clamp(min=1)
+
+    def forward(self, embeddings: Tensor, answers: Tensor) -> Tensor:
+        """[n] losses, 1 - cos(prediction, answer - usual); 0 for a row without an answer."""
+        likeness = functional.cosine_similarity(self.predict(embeddings).float(), answers - self.usual)
+        return torch.where(answers.any(dim=1), 1 - likeness, 0)

@@ -2,11 +2,13 @@ import csv
 import json
 
 import numpy as np
+import onnx
 import pytest
 import soundfile
 from conftest import ALARM, TALKER, casa, refusal, render
 
 from casa.launch.api import Listener
+from casa.launch.assembly.preset import load_preset
 from casa.models import SHIPPED
 from casa.models.training import new_class
 
@@ -27,7 +29,9 @@ def test_classes_are_added_one_after_another_and_leave_the_others_alone(tmp_path
     (unheard,) = chirps(tmp_path / "other", 1, seed=1)
     for name, base in (("bird", SHIPPED), ("twin", tmp_path / "bird")):
         clips = chirps(tmp_path / f"{name} clips", 5)
-        new_class.add_class(name, clips, base / "detector.onnx", tmp_path / name, lambda items, _: items)
+        new_class.add_class(
+            name, clips, base / "detector.onnx", load_preset("default"), tmp_path / name, lambda items, _: items
+        )
     ears = render(5, {"sound": str(unheard), "azimuth": -40}, TALKER, room={"t60": 0.3})
     before, after = Listener().push(ears), Listener(preset=tmp_path / "twin" / "preset.toml").push(ears)
     for old, new in zip(before, after, strict=True):
@@ -39,6 +43,19 @@ def test_classes_are_added_one_after_another_and_leave_the_others_alone(tmp_path
     assert len(birds) >= 8 and all(abs(each.azimuth + 40) < 10 for each in birds)
     without = Listener(preset=tmp_path / "bird" / "preset.toml").push(render(5, TALKER, ALARM))
     assert not any("bird" in scene.detected for scene in without)
+
+
+def test_the_name_has_no_say_in_the_model(tmp_path, monkeypatch):
+    """`cat` is a kind that the detector has heard, and `zebra` comes after the voices in the alphabet."""
+    monkeypatch.setattr(new_class, "SCENES", 20)
+    monkeypatch.setattr(new_class, "EVIDENCE", (30.0,))
+    clips, heads = chirps(tmp_path / "clips", 3), []
+    for name in ("cat", "zebra"):
+        new_class.add_class(
+            name, clips, SHIPPED / "detector.onnx", load_preset("default"), tmp_path / name, lambda items, _: items
+        )
+        heads.append([each.raw_data for each in onnx.load(tmp_path / name / "detector.onnx").graph.initializer])
+    assert heads[0] == heads[1]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """Tiny runs of every recipe, on a corpus that the test makes."""
 
 import itertools
+import shutil
 
 import numpy as np
 import pytest
+import soundfile
 import torch
 from conftest import CLASSES, casa
 
@@ -13,33 +15,32 @@ from casa.launch.assembly.preset import load_preset
 from casa.models.data.corpus import Data
 from casa.models.networks.extractor import ExtractorNetwork
 from casa.models.networks.shapes import ExtractorShape
+from casa.models.training.aids import Aids
 from casa.models.training.loop import examples, make_task, train
-from casa.models.training.recipe import load_recipe
+from casa.models.training.recipe import BUILT_IN, load_recipe
+from casa.models.training.recipe import RECIPES as RECIPE_TYPES
 
 
 def tiny(name, steps):
     recipe = load_recipe(name)
-    small = {
-        "steps": steps,
-        "batch": 3,
-        "fresh": 1,
-        "pool": 6,
-        "validation_scenes": 6,
-        "classes": [],
-        "teacher_weight": 0,
-    }
+    small = {"steps": steps, "batch": 3, "fresh": 1, "pool": 6, "validation_scenes": 6, "continues": None}
+    small |= {key: none for key, none in (("classes", []), ("teacher_weight", 0)) if hasattr(recipe, key)}
     return recipe.model_copy(update=small | {"mixtures": recipe.mixtures.model_copy(update={"blocks": 3})})
 
 
+def run(recipe, sounds, out, report=print, **more):
+    return train(recipe, Data(sounds), Aids(load_preset(recipe.preset), **more), out, report)
+
+
 RECIPES = ["localizer", "masks", "detector_plain", "extractor", "band_localizer", "feature_count", "lasso"]
-RECIPES += ["stream_lasso", "tcn", "ldnn", "perceptron"]
+RECIPES += ["stream_lasso", "tcn", "ldnn", "perceptron", "second_look"]
 
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_a_recipe_gives_a_model_a_card_and_a_preset_that_runs_it(sounds, two_sounds, tmp_path, name):
     """The export itself fails unless torch and ONNX agree."""
     reports = []
-    model = train(tiny(name, 3), Data(sounds), tmp_path, reports.append)
+    model = run(tiny(name, 3), sounds, tmp_path, reports.append)
     assert [each.step for each in reports] == [1, 2, 3] and np.isfinite([each.loss for each in reports]).all()
     assert str(model) in [line.get("model") for line in load_preset(tmp_path / "preset.toml").lines.values()]
     scenes = Listener(preset=tmp_path / "preset.toml", extract=["dog"] * (name == "extractor")).push(two_sounds)
@@ -54,7 +55,7 @@ def test_a_step_keeps_every_tensor_on_the_training_device(sounds, name):
     """Like a GPU, torch's `meta` device refuses to mix its tensors with the CPU's."""
     recipe, corpus = tiny(name, 1), Data(sounds).corpus("train")
     with torch.device("meta"):
-        task = make_task(recipe, corpus, None)
+        task = make_task(recipe, corpus, Aids(load_preset(recipe.preset)))
     some = list(itertools.islice(examples(task, corpus, recipe.mixtures, [0]), recipe.batch))
     with torch.device("meta"):
         task.prepare(some)
@@ -63,11 +64,76 @@ def test_a_step_keeps_every_tensor_on_the_training_device(sounds, name):
 
 def test_training_is_seeded_learns_and_goes_on_from_its_checkpoint(sounds, tmp_path):
     first, again, resumed = [], [], []
-    train(tiny("localizer", 4), Data(sounds), tmp_path / "first", first.append)
-    train(tiny("localizer", 4), Data(sounds), tmp_path / "again", again.append)
-    train(tiny("localizer", 90), Data(sounds), tmp_path / "first", resumed.append)
+    run(tiny("localizer", 4), sounds, tmp_path / "first", first.append)
+    run(tiny("localizer", 4), sounds, tmp_path / "again", again.append)
+    run(tiny("localizer", 90), sounds, tmp_path / "first", resumed.append)
     assert first == again and resumed[0].step == 5
     assert resumed[-1].scores["cross_entropy"] < 0.9 * first[-1].scores["cross_entropy"]
+
+
+@pytest.fixture(scope="module")
+def begun(sounds, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("begun")
+    shutil.copytree(sounds, folder / "sounds")
+    run(tiny("masks", 1), folder / "sounds", folder / "run")
+    return folder
+
+
+def relabel(sounds):
+    (sounds / "manifest.csv").write_text((sounds / "manifest.csv").read_text().replace("Knock", "Tap"))
+
+
+def relicense(sounds):
+    (sounds / "manifest.csv").write_text((sounds / "manifest.csv").read_text().replace("CC0", "CC BY"))
+
+
+def rerecord(sounds):
+    soundfile.write(sounds / "alarm0.wav", soundfile.read(sounds / "alarm0.wav")[0][::-1], 16_000)
+
+
+@pytest.mark.parametrize("change", [relabel, relicense, rerecord, {"seed": 1}, {"non_commercial": True}])
+def test_a_run_does_not_go_on_with_another_recipe_or_corpus(begun, tmp_path, change):
+    folder = shutil.copytree(begun, tmp_path / "copy")
+    before = {path.name: path.read_bytes() for path in (folder / "run").glob("[!.]*")}
+    keys = change if isinstance(change, dict) else change(folder / "sounds") or {}
+    with pytest.raises(CasaError, match=f"has changed since this run began: .*{min(keys, default='sounds')}"):
+        run(tiny("masks", 1).model_copy(update=keys), folder / "sounds", folder / "run")
+    assert {path.name: path.read_bytes() for path in (folder / "run").glob("[!.]*")} == before
+
+
+def test_a_run_goes_on_after_it_was_moved(begun, tmp_path):
+    folder, reports = shutil.copytree(begun, tmp_path / "copy"), []
+    run(tiny("masks", 2), folder / "sounds", folder / "run", reports.append)
+    assert [each.step for each in reports] == [2]
+
+
+def test_a_later_part_starts_from_the_weights_of_the_one_before(begun, sounds, tmp_path):
+    later = tiny("masks", 1).model_copy(update={"continues": "the first part", "seed": 7, "learning_rate": 1e-9})
+    with pytest.raises(CasaError, match="give --start-from with the first part"):
+        run(later, sounds, tmp_path)
+    run(later, sounds, tmp_path, start_from=begun / "run" / "checkpoint.pt")
+    first, second = (torch.load(each / "checkpoint.pt")["network"] for each in (begun / "run", tmp_path))
+    torch.testing.assert_close(second, first)
+    with pytest.raises(CasaError, match="of another network"):
+        run(tiny("localizer", 1), sounds, tmp_path / "other", start_from=tmp_path / "checkpoint.pt")
+
+
+def test_a_recipe_learns_from_the_models_of_its_preset_and_passes_them_on(begun, sounds, tmp_path):
+    (tmp_path / "next.toml").write_text(f"extends = 'detector_plain'\npreset = '{begun}/run/preset.toml'")
+    recipe = tiny("detector_plain", 1).model_copy(update={"preset": load_recipe(tmp_path / "next.toml").preset})
+    task = make_task(recipe, Data(sounds).corpus("train"), Aids(load_preset(recipe.preset)))
+    assert task.pipeline.stages["segregation"].options.model == begun / "run" / "masks.onnx"
+    run(recipe, sounds, tmp_path / "run")
+    lines = load_preset(tmp_path / "run" / "preset.toml").lines
+    assert lines["segregation"]["model"] == str(begun / "run" / "masks.onnx")
+    assert lines["stream_detector"]["model"] == str(tmp_path / "run" / "detector.onnx")
+
+
+def test_every_built_in_recipe_loads_and_a_key_of_another_task_is_refused(tmp_path):
+    assert {load_recipe(path.stem).task for path in BUILT_IN.glob("*.toml")} == set(RECIPE_TYPES)
+    (tmp_path / "mine.toml").write_text("extends = 'localizer'\nteacher_weight = 1")
+    with pytest.raises(CasaError, match="unknown key 'teacher_weight'"):
+        load_recipe(tmp_path / "mine.toml")
 
 
 def test_the_command(sounds, tmp_path):

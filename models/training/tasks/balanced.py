@@ -1,7 +1,5 @@
 """What the thesis's detectors share: a loss in which each class's positives weigh as much as its negatives."""
 
-from pathlib import Path
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -11,7 +9,8 @@ from casa.conventions import MAX_SOURCES, Array
 from casa.knowledge_sources.thesis.features import FEATURES
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
-from casa.models.training.recipe import Recipe
+from casa.models.training.aids import Aids
+from casa.models.training.recipe import ClassesRecipe
 from casa.models.training.tasks.task import Example, Task, joined
 
 ABSENT, POSITIVE, ELSEWHERE, UNJUDGED = range(4)
@@ -64,8 +63,8 @@ class BalancedTask(Task):
 
     features = FEATURES
 
-    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
-        super().__init__(recipe, corpus, teacher)
+    def __init__(self, recipe: ClassesRecipe, corpus: Corpus, aids: Aids) -> None:
+        super().__init__(recipe, corpus, aids)
         self.classes = corpus.classes(recipe.classes)
         self.balance = Balance(len(self.classes))
 

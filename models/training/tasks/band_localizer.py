@@ -1,6 +1,5 @@
 """Training the thesis's localizer on single sources in noise."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from casa.knowledge_sources.thesis.features import FEATURES, RATEMAP_BANDS, RATE
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
 from casa.models.networks.band_localizer import BandNetworks
-from casa.models.training.pipeline import THESIS_FRONT_END, listen_to
+from casa.models.training.aids import Aids
 from casa.models.training.recipe import Recipe
 from casa.models.training.tasks.task import Example, OneBlock, Task, half, joined
 
@@ -29,17 +28,20 @@ _IGNORED = -100
 
 
 class BandLocalizerTask(Task):
-    features = FEATURES
+    """One small network for each band, on the frames in which a lone source stands out."""
 
-    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
-        super().__init__(recipe, corpus, teacher)
+    features = FEATURES
+    reads = (BinauralCues,)
+
+    def __init__(self, recipe: Recipe, corpus: Corpus, aids: Aids) -> None:
+        super().__init__(recipe, corpus, aids)
         self.network = self.bands = BandNetworks()
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:
         """Some frames in which the first source sounds. Only its units of -5 dB SNR or more have a target."""
         if not mixture.sounds:
             return None
-        pages = listen_to(mixture, THESIS_FRONT_END, [BinauralCues])
+        pages = self.pipeline.listen(mixture)
         cues = np.concatenate([last_frames(band_cues(page[BinauralCues]), RATEMAP_FRAMES) for page in pages])
         own, rest = (_power(each, len(pages)) for each in (mixture.images[0], mixture.ears - mixture.images[0]))
         dry = (mixture.sounds[0].samples.reshape(-1, FRAME_HOP) ** 2).mean(axis=1)

@@ -1,33 +1,35 @@
 """Training the detector on the mixture and on the streams that the real pipeline makes of it."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from casa.conventions import FRAMES, Array
-from casa.errors import CasaError
 from casa.hypotheses import Cues, Masks, Spectra, Tracks
 from casa.knowledge_sources.front_end.bands import BANDS
-from casa.knowledge_sources.identification.detectors import NO_MASK, active_masks, relative_power
+from casa.knowledge_sources.identification.detectors import active_masks, mixture_mask, relative_power
 from casa.knowledge_sources.identification.fusion import Recollection
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
 from casa.models.data.spectral_augmentation import disguised
 from casa.models.networks.detector import EMBEDDING, STATE, DetectorNetwork
 from casa.models.publishing.thresholds import Outcome, calibrate
-from casa.models.training.pipeline import detector_targets, listen_to
-from casa.models.training.recipe import Recipe
-from casa.models.training.tasks.task import Example, OneBlock, Task, half, joined
-from casa.models.training.teacher import DIMENSIONS, teacher_targets
+from casa.models.training.aids import Aids
+from casa.models.training.recipe import DetectorRecipe
+from casa.models.training.tasks.identification import IdentificationTask, maybe_cut_off
+from casa.models.training.tasks.task import Example, OneBlock, half, joined
+from casa.models.training.teacher import Imitation
 
-LEAST_CLIPS_A_KIND = 5
+KIND_WEIGHT = 0.6
+"""Of the kinds' loss, against that of the classes."""
 IN_8_BITS = (*(f"/convolutions/convolutions.{index}" for index in range(2, 6)), "/moment")
 """The first convolution stays as it is: it would gain no time, and treble the error."""
+_TYPICAL_SCENES = 50
+_OLD_MEMORY = np.array([0.6, 0.2])
+"""The share of mixtures, and of streams, that start with the memory of another sound."""
 
 
 class _Live(nn.Module):
@@ -35,54 +37,37 @@ class _Live(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, power: Tensor, masks: Tensor, rise: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, power: Tensor, masks: Tensor, rise: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         embeddings, states = self.network.remember(self.network.hear(power, masks, rise)[None], state)
-        return self.network.heads(embeddings[0]), states[0]
+        return self.network.heads(embeddings[0]), states[0], self.network.kinds(embeddings[0])
 
 
-class DetectorTask(Task):
-    """A row is one block of one stream; each block's first row is the unmasked mixture."""
+class DetectorTask(IdentificationTask):
+    """Each stream's blocks pass through the network's memory in order, as they do live."""
 
-    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
-        super().__init__(recipe, corpus, teacher)
-        self.classes = corpus.classes(recipe.classes)
-        if recipe.teacher_weight and not teacher:
-            raise CasaError("this recipe learns from a teacher: give --teacher yamnet.tflite")
-        self._taught = teacher_targets(corpus, teacher) if teacher and recipe.teacher_weight else {}
-        # Telling rain from applause is not asked for, but it makes the embedding serve unheard sounds.
-        kinds = [(entry.label, entry.subtype) for entry in corpus.entries]
-        self._kinds = sorted(kind for kind in set(kinds) if kinds.count(kind) >= LEAST_CLIPS_A_KIND)
-        self.detector = DetectorNetwork(len(self.classes))
-        self.extras = nn.Linear(EMBEDDING, len(self._kinds) + DIMENSIONS)
-        self.network = nn.ModuleList([self.detector, self.extras])
+    def __init__(self, recipe: DetectorRecipe, corpus: Corpus, aids: Aids) -> None:
+        super().__init__(recipe, corpus, aids)
+        self.detector = DetectorNetwork(len(self.classes), len(self.kinds))
+        self.imitation = Imitation(EMBEDDING)
+        self.network = nn.ModuleList([self.detector, self.imitation])
         self._old_states = torch.zeros(2, 1, STATE)
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example:
-        masks, rows, targets, holds = [], [], [], []
-        for index, page in enumerate(pages := listen_to(mixture)):
-            ids, stream_masks = active_masks(page[Masks], page[Tracks], page[Spectra])
-            target, held = detector_targets(mixture, page, ids, self.classes)
-            masks += [NO_MASK, stream_masks]
-            rows += [(index, each) for each in [0, *ids]]
-            targets.append(target)
-            holds.append(held)
-        return {
+        maybe_cut_off(mixture, rng)
+        pages = self.pipeline.listen(mixture)
+        ids, masks = [], []
+        for page in pages:
+            streams, own_masks = active_masks(page[Masks], page[Tracks], page[Spectra])
+            ids.append(streams)
+            masks += [mixture_mask(page[Cues]), own_masks]
+        return self.targets(mixture, pages, ids) | {
             "amplitude": half(np.sqrt(np.concatenate([relative_power(page[Spectra]) for page in pages]))),
             "rise": np.concatenate([page[Cues].rise for page in pages]),
             "masks": half(np.concatenate(masks)),
-            "rows": np.array(rows),
-            "targets": np.concatenate(targets),
-        } | self._extra_targets(mixture, np.concatenate(holds))
+        }
 
-    def _extra_targets(self, mixture: Mixture, holds: Array) -> Example:
-        """For rows that hold exactly one recorded clip: its finer kind, and the teacher's view of it."""
-        kinds, taught = np.full(len(holds), -100), np.zeros((len(holds), DIMENSIONS), np.float32)
-        for row in np.flatnonzero(holds.sum(axis=1) == 1):
-            if entry := mixture.sounds[holds[row].argmax()].entry:
-                taught[row] = self._taught.get(entry.path, 0)
-                if (kind := (entry.label, entry.subtype)) in self._kinds:
-                    kinds[row] = self._kinds.index(kind)
-        return {"kinds": kinds, "taught": taught}
+    def prepare(self, examples: list[Example]) -> None:
+        self.imitation.fit(joined(examples, "taught"))
 
     def _embed(self, examples: list[Example]) -> Tensor:
         """[rows, EMBEDDING], each stream's blocks having passed through the memory in order."""
@@ -98,7 +83,7 @@ class DetectorTask(Task):
             power, masks = disguised(power, masks, sequence)
             # Live, a memory often holds an earlier, unrelated sound.
             old = self._old_states[is_stream, torch.randint(self._old_states.shape[1], is_stream.shape)]
-            state = old * (torch.rand(len(state)) < torch.as_tensor(0.6 - 0.4 * is_stream))[:, None]
+            state = old * (torch.rand(len(state)) < torch.as_tensor(_OLD_MEMORY[is_stream]))[:, None]
         heard = self.detector.hear(power, masks, rise[scene, block]).float()
         padded = torch.zeros(step.max() + 1, len(state), EMBEDDING)
         padded[step, sequence] = heard
@@ -109,25 +94,29 @@ class DetectorTask(Task):
         return embeddings[step, sequence]
 
     def loss(self, examples: list[Example]) -> Tensor:
-        embeddings, targets = self._embed(examples), joined(examples, "targets")
-        smoothed = targets.nan_to_num() * 0.97 + 0.001
-        logits = self.detector.heads(embeddings).float()
-        errors = functional.binary_cross_entropy_with_logits(logits, smoothed, ~targets.isnan(), reduction="none")
-        kinds, taught = self.extras(embeddings).float().split([len(self._kinds), DIMENSIONS], dim=1)
-        finer = functional.cross_entropy(kinds, joined(examples, "kinds").long(), reduction="none")
-        wanted = joined(examples, "taught")
-        unlike = wanted.norm(dim=1) - (functional.normalize(taught) * wanted).sum(dim=1)
-        return (errors.sum(dim=1) + 0.3 * finer + self.recipe.teacher_weight * unlike).mean()
+        embeddings = self._embed(examples)
+        classes = self.class_loss(self.detector.heads(embeddings), joined(examples, "classes"))
+        kinds = self.kind_loss(self.detector.kinds(embeddings), joined(examples, "kinds"))
+        imitation = self.imitation(embeddings, joined(examples, "taught"))
+        return (classes + KIND_WEIGHT * kinds + self.recipe.teacher_weight * imitation).mean()
 
     def validate(self, examples: list[Example]) -> dict[str, Any]:
-        outcomes, self._typical_inputs = [], [each for example in examples[:50] for each in live_inputs(example)]
+        self._typical_inputs = [each for example in examples[:_TYPICAL_SCENES] for each in live_inputs(example)]
+        outcomes, kind_logits = [], []
         for example in examples:
-            logits, recollection = self.detector.heads(self._embed([example])).numpy(force=True), Recollection()
+            embeddings = self._embed([example])
+            logits = self.detector.heads(embeddings).numpy(force=True)
+            kind_logits.append(self.detector.kinds(embeddings).numpy(force=True))
+            recollection = Recollection()
             blocks, ids = example["rows"].T
             for block in np.unique(blocks):
                 terms = recollection.terms(block, ids[blocks == block][1:], logits[blocks == block])
-                outcomes.append(Outcome(terms, example["targets"][blocks == block]))
-        return calibrate(outcomes, self.classes)
+                outcomes.append(Outcome(terms, example["classes"][blocks == block]))
+        metadata = calibrate(outcomes, self.classes)
+        metadata["kinds"] = self.kinds
+        kinds = np.concatenate([example["kinds"] for example in examples])
+        metadata["scores"]["kinds_right"] = self.kind_accuracy(np.concatenate(kind_logits), kinds)
+        return metadata
 
     def one_block(self) -> OneBlock:
         inputs = {
@@ -137,7 +126,9 @@ class DetectorTask(Task):
             "state": torch.rand(2, STATE),
         }
         free = {"masks": {0: "streams"}, "state": {0: "streams"}}
-        return OneBlock(_Live(self.detector), inputs, ["logits", "next_state"], free, IN_8_BITS, self._typical_inputs)
+        return OneBlock(
+            _Live(self.detector), inputs, ["logits", "next_state", "kind_logits"], free, IN_8_BITS, self._typical_inputs
+        )
 
 
 def live_inputs(example: Example) -> Iterator[dict[str, Array]]:

@@ -1,6 +1,5 @@
 """Training the extractor on what the real pipeline makes of a scene, its wrong labels included."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,18 +8,16 @@ from torch import Tensor, nn
 
 from casa.audio.stft import BINS, Stft
 from casa.conventions import FRAMES
+from casa.errors import CasaError
 from casa.hypotheses import Masks, Spectra
-from casa.knowledge import Setup
 from casa.knowledge_sources.front_end.bands import BAND_OF_BIN, BANDS
-from casa.knowledge_sources.identification.detectors import MixtureDetector, StreamDetector
-from casa.knowledge_sources.identification.scene import SceneComposer
+from casa.knowledge_sources.identification.detectors import Detector
 from casa.knowledge_sources.segregation.extractor import HINT_MAPS, HINT_SCORES, class_hints, spectra_input
-from casa.models import SHIPPED
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
 from casa.models.networks.extractor import ExtractorNetwork
-from casa.models.training.pipeline import STREAMS, listen_to
-from casa.models.training.recipe import Recipe
+from casa.models.training.aids import Aids
+from casa.models.training.recipe import ExtractorRecipe
 from casa.models.training.tasks.task import Example, OneBlock, Task, half, in_batches, stacked
 from casa.records import Scene
 
@@ -42,18 +39,21 @@ class _Live(nn.Module):
 class ExtractorTask(Task):
     """An example holds a question for each class in its scene and for one that is not; a step asks one."""
 
-    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
-        super().__init__(recipe, corpus, teacher)
-        self.classes: list[str] = list(
-            MixtureDetector(Setup(), MixtureDetector.Options(model=SHIPPED / "detector.onnx")).calibration.classes
-        )
+    reads = (Spectra, Masks, Scene)
+
+    def __init__(self, recipe: ExtractorRecipe, corpus: Corpus, aids: Aids) -> None:
+        super().__init__(recipe, corpus, aids)
+        detectors = [stage for stage in self.pipeline.stages.values() if isinstance(stage, Detector)]
+        if not detectors:
+            raise CasaError(f"{recipe.preset}: the extractor learns from a detector, and this preset has none")
+        self.classes = list(detectors[0].calibration.classes)
         self.network = self.extractor = ExtractorNetwork(len(self.classes), recipe.extractor)
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:
         labels = np.array([sound.label for sound in mixture.sounds])
         if not (present := [name for name in self.classes if name in labels]):
             return None
-        pages = listen_to(mixture, (*STREAMS, MixtureDetector, StreamDetector, SceneComposer))
+        pages = self.pipeline.listen(mixture)
         # The absent class is often the one that the detector is most tempted by.
         absent = [name for name in self.classes if name not in present]
         temptation = np.array([max(page[Scene].classes[name] for page in pages) for name in absent]) + 0.05

@@ -1,6 +1,5 @@
-"""Training the thesis's source count on the shipped band localizer's output."""
+"""Training the thesis's source count on the preset's band localizer's output."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from casa.knowledge_sources.thesis.features import FEATURES
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
 from casa.models.networks.linear import ElasticNet
-from casa.models.training.pipeline import THESIS_DIRECTIONS, listen_to
-from casa.models.training.recipe import Recipe
+from casa.models.training.aids import Aids
+from casa.models.training.recipe import FeatureCountRecipe
 from casa.models.training.tasks.task import Example, OneBlock, Task, joined
 
 _OFFSETS = (-0.2, -0.1, 0.0, 0.1, 0.2, 0.3)
@@ -22,14 +21,17 @@ _OFFSETS = (-0.2, -0.1, 0.0, 0.1, 0.2, 0.3)
 
 
 class FeatureCountTask(Task):
-    features = FEATURES
+    """An elastic net that predicts the number of sources."""
 
-    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
-        super().__init__(recipe, corpus, teacher)
+    features = FEATURES
+    reads = FeatureCount.needs
+
+    def __init__(self, recipe: FeatureCountRecipe, corpus: Corpus, aids: Aids) -> None:
+        super().__init__(recipe, corpus, aids)
         self.network = self.regression = ElasticNet(COUNT_VECTOR, 1, recipe.strengths)
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example:
-        pages = listen_to(mixture, THESIS_DIRECTIONS, FeatureCount.needs)
+        pages = self.pipeline.listen(mixture)
         counts = (mixture.activity_db >= -ACTIVE_WITHIN_DB).sum(axis=0).clip(max=MAX_SOURCES)
         return {"vectors": np.stack([count_vector(page) for page in pages]), "counts": counts}
 

@@ -1,6 +1,5 @@
 """Training a TCN, an LDNN or a perceptron on the mixture's frames, with labels by block or by frame."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +15,8 @@ from casa.models.data.mixtures import Mixture
 from casa.models.networks.frames import Ldnn, Perceptron, Tcn
 from casa.models.networks.scaling import Standardise
 from casa.models.publishing.thresholds import calibrate_alone
-from casa.models.training.pipeline import THESIS_FRONT_END, listen_to
-from casa.models.training.recipe import Recipe
+from casa.models.training.aids import Aids
+from casa.models.training.recipe import FrameDetectorRecipe
 from casa.models.training.tasks.balanced import BalancedTask, kinds_of
 from casa.models.training.tasks.task import Example, OneBlock, half, in_batches, joined, stacked
 
@@ -28,7 +27,7 @@ _NETWORKS: dict[str, type[Tcn | Ldnn | Perceptron]] = {"tcn": Tcn, "ldnn": Ldnn,
 
 
 class _Detector(nn.Module):
-    def __init__(self, recipe: Recipe, classes: int) -> None:
+    def __init__(self, recipe: FrameDetectorRecipe, classes: int) -> None:
         super().__init__()
         self.standardise, self.by_frame = Standardise(FRAME_VECTOR), recipe.labels == "frame"
         self.body = _NETWORKS[recipe.network.kind](recipe.network, recipe.context, classes)
@@ -44,14 +43,18 @@ class _Detector(nn.Module):
 
 
 class FrameDetectorTask(BalancedTask):
-    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
-        super().__init__(recipe, corpus, teacher)
+    """The recipe's `network` chooses which of the three it is."""
+
+    reads = FrameDetector.needs
+
+    def __init__(self, recipe: FrameDetectorRecipe, corpus: Corpus, aids: Aids) -> None:
+        super().__init__(recipe, corpus, aids)
         self.detector = _Detector(recipe, len(self.classes))
         self.network = nn.ModuleList([self.detector, self.balance])
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example:
         window, frames, is_class = Window(), [], mixture.is_class(self.classes)
-        for page in listen_to(mixture, THESIS_FRONT_END, FrameDetector.needs):
+        for page in self.pipeline.listen(mixture):
             window.advance(page[Ratemap], page[Modulation])
             frames.append(window.frame_vectors())
         blocks, learned = (

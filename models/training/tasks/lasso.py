@@ -1,7 +1,6 @@
 """Training the thesis's Lasso detectors: on the mixture, and on the streams that its own pipeline makes."""
 
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -17,23 +16,28 @@ from casa.models.data.labels import class_labels, source_labels
 from casa.models.data.mixtures import Mixture
 from casa.models.networks.linear import ElasticNet
 from casa.models.publishing.thresholds import calibrate_alone
-from casa.models.training.pipeline import THESIS_FRONT_END, THESIS_STREAMS, listen_to, nearest_streams
-from casa.models.training.recipe import Recipe
+from casa.models.training.aids import Aids
+from casa.models.training.recipe import LassoRecipe
+from casa.models.training.targets import nearest_streams
 from casa.models.training.tasks.balanced import ABSENT, ELSEWHERE, POSITIVE, BalancedTask, kinds_of, labels_of
 from casa.models.training.tasks.task import Example, OneBlock, joined
 
 
 class LassoTask(BalancedTask):
+    """A linear model for each class and each strength of the penalty."""
+
+    recipe: LassoRecipe
+    reads: ClassVar[tuple[type, ...]] = LassoDetector.needs
     size = BLOCK_VECTOR
 
-    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
-        super().__init__(recipe, corpus, teacher)
+    def __init__(self, recipe: LassoRecipe, corpus: Corpus, aids: Aids) -> None:
+        super().__init__(recipe, corpus, aids)
         self.regression = ElasticNet(self.size, len(self.classes), recipe.strengths)
         self.network = nn.ModuleList([self.regression, self.balance])
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:
         window, vectors = Window(self.recipe.context), []
-        for page in listen_to(mixture, THESIS_FRONT_END, LassoDetector.needs):
+        for page in self.pipeline.listen(mixture):
             window.advance(page[Ratemap], page[Modulation], page[SpectralFeatures])
             vectors.append(window.block_vector())
         labels = class_labels(source_labels(mixture), mixture.is_class(self.classes))
@@ -68,12 +72,13 @@ class LassoTask(BalancedTask):
 class StreamLassoTask(LassoTask):
     """Only the stream nearest to a source is positive."""
 
+    reads = StreamLassoDetector.needs
     size = STREAM_VECTOR
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:
         by_source, is_class = source_labels(mixture), mixture.is_class(self.classes)
         present, window, vectors, kinds = class_labels(by_source, is_class) != 0, Window(), [], []
-        for index, page in enumerate(listen_to(mixture, THESIS_STREAMS, StreamLassoDetector.needs)):
+        for index, page in enumerate(self.pipeline.listen(mixture)):
             window.advance(page[Ratemap], page[Modulation])
             ids, masks = active_masks(page[Masks], page[Tracks], page[Spectra])
             held = np.where(nearest_streams(mixture, page, ids), by_source[:, index], 0)

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -16,6 +16,8 @@ from casa.knowledge_sources.front_end.bands import band_covariance
 from casa.knowledge_sources.front_end.cues import FEATURES, CueExtractor
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
+from casa.models.training.aids import Aids
+from casa.models.training.pipeline import Pipeline
 from casa.models.training.recipe import Recipe
 
 Example = dict[str, Any]
@@ -39,26 +41,40 @@ class Task(ABC):
 
     network: nn.Module
     features = FEATURES
+    reads: ClassVar[tuple[type, ...]] = ()
+    """The hypotheses that its examples are made of."""
 
-    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
+    def __init__(self, recipe: Recipe, corpus: Corpus, aids: Aids) -> None:
         self.recipe = recipe
+        self._preset = aids.preset
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        """The stages of the recipe's preset that give what the task `reads`."""
+        return Pipeline(self._preset, self.reads)
 
     @abstractmethod
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:
         """The arrays of one scene, or None if there is nothing in it to learn."""
 
+    def start_from(self, weights: dict[str, Tensor]) -> None:
+        """Take the weights of an earlier part of the training."""
+        self.network.load_state_dict(weights)
+
     def prepare(self, examples: list[Example]) -> None:  # noqa: B027
         """Take statistics from the first training examples, into buffers of the network."""
 
     @abstractmethod
-    def loss(self, examples: list[Example]) -> Tensor: ...
+    def loss(self, examples: list[Example]) -> Tensor:
+        """What one step makes smaller."""
 
     @abstractmethod
     def validate(self, examples: list[Example]) -> dict[str, Any]:
         """Metadata for the model file: `scores`, and whatever is chosen on validation data."""
 
     @abstractmethod
-    def one_block(self) -> OneBlock: ...
+    def one_block(self) -> OneBlock:
+        """The network in its live form. It is called after `validate`."""
 
 
 def heard(mixture: Mixture) -> tuple[Array, Array, Array, Array]:
@@ -69,10 +85,12 @@ def heard(mixture: Mixture) -> tuple[Array, Array, Array, Array]:
 
 
 def stacked(examples: list[Example], key: str) -> Tensor:
+    """[examples, ...] float32."""
     return torch.as_tensor(np.stack([example[key] for example in examples])).float()
 
 
 def joined(examples: list[Example], key: str) -> Tensor:
+    """All examples' rows in one float32 tensor."""
     return torch.as_tensor(np.concatenate([example[key] for example in examples])).float()
 
 
@@ -82,4 +100,5 @@ def half(values: Array) -> Array:
 
 
 def in_batches(examples: list[Example], size: int = 8) -> list[list[Example]]:
+    """Few enough at a time to keep the memory small."""
     return [examples[start : start + size] for start in range(0, len(examples), size)]

@@ -1,0 +1,18 @@
+"""What a training is given beside its recipe and its data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from casa.models.training.pipeline import Preset
+
+
+@dataclass(frozen=True)
+class Aids:
+    """The files that belong to a machine, and so cannot stand in a recipe."""
+
+    preset: Preset
+    """The one that the recipe names, loaded."""
+    teacher: Path | None = None
+    """YAMNet."""
+    start_from: Path | None = None
+    """A checkpoint or a safetensors file."""
