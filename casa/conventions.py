@@ -9,16 +9,22 @@ Array = NDArray[Any]
 Angle = TypeVar("Angle", float, Array)
 
 RATE = 16_000
+"""Samples a second."""
 BLOCK = 8_000
+"""Samples in a block."""
 BLOCK_SECONDS = BLOCK / RATE
 HOP = 250
 """Samples between two spectral frames, and between two readings of the head's yaw."""
 FRAMES = BLOCK // HOP
+"""Spectral frames in a block."""
 FFT_SIZE = 512
 MAX_SOURCES = 4
 ACTIVE_WITHIN_DB = 20
 """A source is active in the blocks within this of its own loudest block."""
+SILENT_DB = -200.0
+"""The level of digital silence."""
 SPEED_OF_SOUND = 343.0
+"""Metres a second."""
 
 
 def wrap(azimuth: Angle) -> Angle:
@@ -41,14 +47,23 @@ def fold(azimuth: Any) -> Any:
     return 90 - angle_between(azimuth, 90)
 
 
+def level_equivalent(azimuth: Any, elevation: Any) -> Any:
+    """The azimuth in the horizontal plane that has a raised direction's interaural delay, and its side of the ears.
+
+    lateral angle = asin(cos elevation · sin azimuth)
+    """
+    lateral = np.degrees(np.arcsin(np.cos(np.radians(elevation)) * np.sin(np.radians(azimuth))))
+    return np.where(angle_between(azimuth, 0) <= 90, lateral, mirror(lateral))
+
+
 def class_name(typed: str) -> str:
     """`Female speech` is `female_speech`."""
     return "_".join(typed.lower().split())
 
 
 def decibels(power: Any) -> Any:
-    """10 log10, with digital silence at -200 dB."""
-    return 10 * np.log10(power + 1e-20)
+    """10 log10, with digital silence at `SILENT_DB`."""
+    return 10 * np.log10(power + 10 ** (SILENT_DB / 10))
 
 
 AZIMUTH_STEP = 5

@@ -1,5 +1,6 @@
-"""A lenient reader for the horizontal plane of two-ear SOFA files."""
+"""A lenient reader of two-ear SOFA files: heads and rooms, one ring of directions at a time."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,25 @@ import soxr
 
 from casa.conventions import RATE, Array, decibels, wrap
 from casa.errors import CasaError
+from casa.spatial.sofa_geometry import Ring, nearest_ring
 
-MAX_ELEVATION = 15.0
-MAX_VALUES = 500_000_000
 LEAD = 32
 """Samples kept before the first arrival, so that band-limited onsets stay whole."""
+MAX_ELEVATION = 15.0
+"""Degrees from the horizontal plane within which a ring may stand in for it."""
+RATE_RANGE = (4_000, 768_000)
+MAX_SECONDS = 30.0
+"""Of a response with its delay. A cathedral rings for about 12 s."""
+MAX_VALUES = 500_000_000
+MAX_DIRECTIONS = 1_000_000
+MAX_COMPRESSION = 100
+"""Measured responses pack to a half or a tenth of their size. Only a variable that is nearly empty packs further."""
+_HARMLESS_BYTES = 50_000_000
+_VALUES_AT_ONCE = 20_000_000
+_ARRIVAL = 0.2
+"""The share of a response's peak at which its sound is taken to arrive."""
+_SIDE_MARGIN_DB = 1.0
+"""It keeps a frontal set, or a bare pair with no head shadow, as it is labelled."""
 
 
 @dataclass(frozen=True)
@@ -24,88 +39,138 @@ class Responses:
     """[directions], degrees from the nose, ascending."""
     impulses: Array
     """[directions, 2, taps], left ear first."""
+    elevation: float = 0.0
+    """Degrees above the plane of the nose and the ears."""
 
 
-def read_sofa(path: Path) -> Responses:
-    """Read any rate, grid and coordinate type. Left and right are checked against the responses."""
+def read_sofa(path: Path, elevation: float = 0.0) -> Responses:
+    """The ring of directions nearest to `elevation` degrees, from a file of any rate, grid and coordinate type.
+
+    Left and right are checked against the responses.
+    """
     import h5py  # slow to import, and the default head does not need it
 
     if not path.is_file():
         raise CasaError(f"{path}: no such file")
     try:
         with h5py.File(path) as file:
-            azimuths, impulses, delays, rate = _horizontal_plane(file, path)
-    except (OSError, KeyError, ValueError, IndexError) as error:
+            ring, impulses = _read_ring(file, elevation)
+    except CasaError as error:
+        raise CasaError(f"{path}: {error}") from error
+    except (OSError, KeyError, ValueError, IndexError, TypeError, AttributeError) as error:
         raise CasaError(f"{path}: not a readable SOFA file of impulse responses ({error})") from error
-    if not np.isfinite(impulses).all() or not impulses.any():
-        raise CasaError(f"{path}: the impulse responses are all zero or not finite")
-    impulses = _aligned(_at_our_rate(impulses, delays, rate))
-    if _runs_clockwise(azimuths, impulses):
-        azimuths = wrap(-azimuths)
+    impulses = _aligned(impulses)
+    azimuths = wrap(-ring.azimuths) if _runs_clockwise(ring.azimuths, impulses) else ring.azimuths
     order = np.argsort(azimuths)
     gain = (impulses**2).sum(axis=-1).mean() ** -0.5
-    return Responses(azimuths[order], (impulses[order] * gain).astype(np.float32))
+    return Responses(azimuths[order], (impulses[order] * gain).astype(np.float32), ring.elevation)
 
 
-def _horizontal_plane(file: Any, path: Path) -> tuple[Array, Array, Array, float]:
-    """Azimuths [n], responses [n, 2, taps], delays [n, 2] in samples, and the rate."""
-    data = file["Data.IR"]
-    if data.ndim != 3 or data.shape[1] != 2:
-        raise CasaError(f"{path}: expected responses of shape [directions, 2 ears, taps], found {data.shape}")
-    if data.size > MAX_VALUES:
-        raise CasaError(f"{path}: holds {data.size} values; the limit is {MAX_VALUES}")
-    offsets = _cartesian(file["SourcePosition"])
-    if "ListenerPosition" in file:
-        offsets = offsets - _cartesian(file["ListenerPosition"])
-    x, y, z = np.broadcast_to(offsets, (len(data), 3)).T
-    distances = np.sqrt(x**2 + y**2 + z**2)
-    if not distances.any():
-        raise CasaError(f"{path}: holds no source directions (headphone responses, perhaps)")
-    azimuths = np.degrees(np.arctan2(y, x))
-    if "ListenerView" in file:
-        view = _cartesian(file["ListenerView"])
-        azimuths = azimuths - np.degrees(np.arctan2(view[:, 1], view[:, 0]))
-    elevations = np.abs(np.degrees(np.arctan2(z, np.hypot(x, y))))
-    if elevations.min() > MAX_ELEVATION:
-        raise CasaError(f"{path}: has no direction within {MAX_ELEVATION:.0f}° of the horizontal plane")
-    level = np.flatnonzero(elevations <= elevations.min() + 2)
-    farthest_first = level[np.argsort(-distances[level], kind="stable")]
-    azimuths = wrap(azimuths.round(2))
-    rows = np.sort(farthest_first[np.unique(azimuths[farthest_first], return_index=True)[1]])
-    delays = np.broadcast_to(file["Data.Delay"][:] if "Data.Delay" in file else 0.0, (len(data), 2))
-    return azimuths[rows], data[rows], delays[rows], float(np.ravel(file["Data.SamplingRate"])[0])
+def _read_ring(file: Any, elevation: float) -> tuple[Ring, Array]:
+    """A ring, and its responses [directions, 2, taps] at 16 kHz."""
+    _require_impulse_responses(file)
+    for name in file:
+        if name.startswith(("Data.", "Source", "Listener", "Emitter")):
+            _require_unpackable(name, file[name])
+    data = _Impulses(file)
+    rate = _rate(file)
+    ring = nearest_ring(file, data.measurements, data.emitters, elevation)
+    if elevation == 0 and abs(ring.elevation) > MAX_ELEVATION:
+        raise CasaError(f"has no direction within {MAX_ELEVATION:.0f}° of the horizontal plane")
+    delays = data.delays(ring)
+    seconds = (data.taps + np.ptp(delays)) / rate
+    if not seconds <= MAX_SECONDS:
+        raise CasaError(f"its responses last {seconds:.0f} s with their delays; the limit is {MAX_SECONDS:.0f} s")
+    impulses = _at_our_rate(data, ring, delays, rate)
+    if not np.isfinite(impulses).all() or not impulses.any():
+        raise CasaError("the impulse responses are all zero or not finite")
+    return ring, impulses
 
 
-def _cartesian(variable: Any) -> Array:
-    """[n, 3] metres from a SOFA position variable of either coordinate type."""
-    values = np.asarray(variable, dtype=float).reshape(-1, 3)
-    if "spherical" not in str(variable.attrs.get("Type", "")).lower():
-        return values
-    in_radians = "rad" in str(variable.attrs.get("Units", "")).lower()
-    azimuth, elevation = values[:, :2].T if in_radians else np.radians(values[:, :2].T)
-    directions = [np.cos(azimuth) * np.cos(elevation), np.sin(azimuth) * np.cos(elevation), np.sin(elevation)]
-    return np.stack(directions, axis=1) * values[:, 2:]
+def _require_impulse_responses(file: Any) -> None:
+    if "Data.IR" in file:
+        return
+    for variable, kind in (("Data.Real", "transfer functions (TF)"), ("Data.SOS", "filter sections (SOS)")):
+        if variable in file:
+            raise CasaError(f"holds {kind}, not impulse responses; convert it to the data type FIR")
+    raise CasaError("holds no impulse responses (Data.IR)")
 
 
-def _at_our_rate(impulses: Array, delays: Array, rate: float) -> Array:
-    """Apply each response's own delay, then resample."""
+def _require_unpackable(name: str, variable: Any) -> None:
+    """Judge a variable by its header, before any of it is read."""
+    values = max(variable.size, math.prod(variable.chunks or ()))
+    unpacked = values * variable.dtype.itemsize
+    stored = variable.id.get_storage_size()
+    if unpacked > max(_HARMLESS_BYTES, MAX_COMPRESSION * stored):
+        sizes = f"from {stored / 1e6:.1f} MB to {unpacked / 1e6:.0f} MB"
+        raise CasaError(f"its {name} would unpack {sizes}, which is too large for a measurement")
+    if values > MAX_VALUES:
+        raise CasaError(f"its {name} holds {values} values; the limit is {MAX_VALUES}")
+
+
+def _rate(file: Any) -> float:
+    rate = float(np.ravel(file["Data.SamplingRate"])[0])
+    lowest, highest = RATE_RANGE
+    if not lowest <= rate <= highest:
+        raise CasaError(f"its sampling rate is {rate:g} Hz, and must be {lowest} to {highest} Hz")
+    return rate
+
+
+class _Impulses:
+    """`Data.IR`, whose axes are [measurements, ears, taps]. Room sets add emitters, before or after the taps."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        self._data = file["Data.IR"]
+        shape = self._data.shape
+        if len(shape) not in (3, 4) or shape[1] != 2 or 0 in shape:
+            raise CasaError(f"expected responses of shape [directions, 2 ears, taps], found {shape}")
+        listed = len(file["EmitterPosition"]) if "EmitterPosition" in file else 1
+        self._emitters_last = len(shape) == 4 and shape[3] == listed
+        self.measurements: int = shape[0]
+        self.taps: int = shape[2] if self._emitters_last else shape[-1]
+        self.emitters: int = math.prod(shape[2:]) // self.taps
+        if self.measurements * self.emitters > MAX_DIRECTIONS:
+            raise CasaError(f"has {self.measurements * self.emitters} directions; the limit is {MAX_DIRECTIONS}")
+
+    def read(self, measurements: Array, emitters: Array) -> Array:
+        """[n, 2, taps] for n pairs of indices."""
+        rows, row_of_each = np.unique(measurements, return_inverse=True)
+        values = self._data[rows].swapaxes(2, 3) if self._emitters_last else self._data[rows]
+        return values.reshape(len(rows), 2, self.emitters, self.taps)[row_of_each, :, emitters]
+
+    def delays(self, ring: Ring) -> Array:
+        """[directions, 2] samples by which the ring's responses start later than they are stored."""
+        delays = np.atleast_3d(self._file["Data.Delay"][()] if "Data.Delay" in self._file else 0.0)
+        return np.broadcast_to(delays, (self.measurements, 2, self.emitters))[ring.measurements, :, ring.emitters]
+
+
+def _at_our_rate(data: _Impulses, ring: Ring, delays: Array, rate: float) -> Array:
+    """Apply each response's own delay, then resample. A large set is read in parts, to spare memory."""
     delays = delays - delays.min() + round(2 * LEAD * rate / RATE)
-    taps = impulses.shape[-1] + 2 * int(delays.max() + 1)
-    shift = np.exp(-2j * np.pi * np.fft.rfftfreq(taps) * delays[..., None])
-    delayed = np.fft.irfft(np.fft.rfft(impulses, taps) * shift, taps).reshape(-1, taps)
-    return np.stack([soxr.resample(row, rate, RATE) for row in delayed]).reshape(len(impulses), 2, -1)
+    taps = data.taps + 2 * int(delays.max() + 1)
+    radians_per_sample = 2 * np.pi * np.fft.rfftfreq(taps)
+    at_once = max(1, _VALUES_AT_ONCE // (2 * data.emitters * data.taps))
+    resampled = []
+    for first in range(0, len(delays), at_once):
+        part = slice(first, first + at_once)
+        for pair, delay in zip(data.read(ring.measurements[part], ring.emitters[part]), delays[part], strict=True):
+            shift = np.exp(-1j * radians_per_sample * delay[:, None])
+            delayed = np.fft.irfft(np.fft.rfft(pair, taps) * shift, taps)
+            resampled.append([soxr.resample(ear, rate, RATE) for ear in delayed])
+    return np.array(resampled)
 
 
 def _aligned(impulses: Array) -> Array:
     """Drop the travel time that all directions share."""
     magnitudes = np.abs(impulses).max(axis=1)
-    arrivals = (magnitudes > 0.2 * magnitudes.max(axis=1, keepdims=True)).argmax(axis=1)
+    arrivals = (magnitudes > _ARRIVAL * magnitudes.max(axis=1, keepdims=True)).argmax(axis=1)
     return impulses[..., max(0, arrivals.min() - LEAD) :]
 
 
 def _runs_clockwise(azimuths: Array, impulses: Array) -> bool:
     """Whether the left ear is the louder one for sources that the file puts on the right."""
     sideways = np.sin(np.radians(azimuths))
-    levels = decibels((np.diff(impulses[..., : 4 * LEAD]) ** 2).sum(axis=-1))
-    # The margin keeps a frontal set, or a bare pair with no head shadow, as it is labelled.
-    return bool(((levels[:, 0] - levels[:, 1]) * sideways).mean() < -1)
+    treble = np.diff(impulses[..., : 4 * LEAD])
+    levels = decibels((treble**2).sum(axis=-1))
+    return bool(((levels[:, 0] - levels[:, 1]) * sideways).mean() < -_SIDE_MARGIN_DB)
