@@ -41,12 +41,16 @@ class RoomSpec(Settings):
 
 
 class NoiseSpec(Settings):
+    """Steady noise from all around."""
+
     level_db: Level | None = None
     slope: float = Field(-3.0, ge=-12, le=6)
     """dB an octave."""
 
 
 class RobotSpec(Neck):
+    """The neck's limits, and the robot's own noise."""
+
     yaw: float = 0.0
     """The direction of the base in the world."""
     fan_db: Level | None = None
@@ -55,6 +59,8 @@ class RobotSpec(Neck):
 
 
 class SourceSpec(Settings):
+    """One sound: what, where, how loud and when. Azimuths are degrees in the world."""
+
     sound: str
     """A built-in sound or a file."""
     name: str | None = Field(None, max_length=200)
@@ -63,6 +69,8 @@ class SourceSpec(Settings):
     azimuth: float | None = None
     path: list[tuple[float, float]] | None = Field(None, min_length=1)
     """[time, azimuth] points; it moves linearly between them, so write 170 to 190 to pass behind."""
+    elevation: float = Field(0.0, ge=-90, le=90)
+    """Degrees above the ears."""
     distance: float = Field(1.5, ge=0.3, le=100)
     level_db: Level | None = None
     """While it sounds. -30 unless `snr_db` is given."""
@@ -88,6 +96,8 @@ class SourceSpec(Settings):
 
 
 class SceneSpec(Settings):
+    """A room, a robot and its sources. The same scene always gives the same sound."""
+
     version: Literal[1] = 1
     duration: float = Field(30.0, ge=0.5, le=1e7)
     """Seconds. A longer session repeats the schedules and paths."""
@@ -107,4 +117,5 @@ class SceneSpec(Settings):
 
 
 def load_scene(path: Path) -> SceneSpec:
+    """Read and check a scene's TOML file."""
     return check(SceneSpec, read_toml(path), path)

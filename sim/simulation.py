@@ -18,9 +18,12 @@ from casa.sim.noise import diffuse_noise, looped
 from casa.sim.robot import Robot, at_level
 from casa.sim.rooms import FreeField, InShoebox, Measured, Propagation, Shoebox
 from casa.sim.scene import MAX_SCENE_SOURCES, SceneSpec, SourceSpec
-from casa.spatial.sofa import read_sofa
+from casa.spatial.sofa import MAX_ELEVATION, Responses, read_sofa
 
 DEFAULT_LEVEL_DB = -30.0
+_TAIL_LOOP = 8 * RATE
+"""Samples of the noise from which each source's reverberation is cut."""
+_NOISE_LOOP = 12 * RATE
 
 
 class Simulation(Sink):
@@ -30,13 +33,17 @@ class Simulation(Sink):
         self, spec: SceneSpec, head: Head, folder: Path = Path(), read: Callable[[Path], Array] = read_clip
     ) -> None:
         """Files that the scene names are looked for in `folder`, and its sounds are loaded by `read`."""
-        self.spec, self._folder, self._read = spec, folder, read
+        self.spec = spec
+        self._folder = folder
+        self._read = read
         self._head = load_head(folder / spec.head) if spec.head else head
-        self._measured = read_sofa(folder / spec.room.file) if spec.room.file else None
+        self._rings = {0.0: read_sofa(folder / spec.room.file)} if spec.room.file else {}
+        """A measured room's responses, by elevation."""
         rng = np.random.default_rng(spec.seed)
         self.robot = Robot(spec.robot, rng)
-        self._white = at_level(0 if spec.room.t60 else None, lambda: diffuse_noise(self._head, 8 * RATE, rng))
-        self._noise = at_level(spec.noise.level_db, lambda: diffuse_noise(self._head, 12 * RATE, rng, spec.noise.slope))
+        self._white = at_level(0 if spec.room.t60 else None, lambda: diffuse_noise(self._head, _TAIL_LOOP, rng))
+        slope = spec.noise.slope
+        self._noise = at_level(spec.noise.level_db, lambda: diffuse_noise(self._head, _NOISE_LOOP, rng, slope))
         self._reference_db = spec.noise.level_db or 0.0
         self.emitters: list[Emitter] = []
         self.images: Array = np.zeros((0, 2, BLOCK), np.float32)
@@ -56,10 +63,11 @@ class Simulation(Sink):
         if not self.emitters:
             self._reference_db = level
         named = spec.model_copy(update={"name": spec.name or Path(spec.sound).stem, "label": spec.label or label})
-        emitter = Emitter(named, clip, level, lambda: self._propagation(spec.distance, seed))
+        emitter = Emitter(named, clip, level, lambda: self._propagation(spec, seed))
         self.emitters = [*self.emitters, emitter]
 
     def render(self, index: int) -> tuple[Block, Truth]:
+        """The next block, and where its sources are."""
         yaw, own_noise = self.robot.move(index * BLOCK)
         in_scene = index % round(self.spec.duration / BLOCK_SECONDS) * BLOCK
         rendered = [emitter.render(in_scene, yaw) for emitter in self.emitters]
@@ -82,11 +90,19 @@ class Simulation(Sink):
             if isinstance(record, NeckCommand):
                 self.robot.obey(record)
 
-    def _propagation(self, distance: float, seed: list[int]) -> Propagation:
+    def _propagation(self, source: SourceSpec, seed: list[int]) -> Propagation:
         room = self.spec.room
-        if self._measured:
-            return Measured(self._measured)
+        if room.file:
+            return Measured(self._measured_ring(self._folder / room.file, source.elevation))
         if not room.t60:
-            return FreeField(self._head)
+            return FreeField(self._head, source.elevation)
         shoebox = Shoebox(np.array(room.size), np.array(room.position), room.t60)
-        return InShoebox(shoebox, self._head, distance, self._white, np.random.default_rng(seed))
+        rng = np.random.default_rng(seed)
+        return InShoebox(shoebox, self._head, source.distance, self._white, rng, source.elevation)
+
+    def _measured_ring(self, path: Path, elevation: float) -> Responses:
+        if elevation not in self._rings:
+            self._rings[elevation] = read_sofa(path, elevation)
+        if abs(self._rings[elevation].elevation - elevation) > MAX_ELEVATION:
+            raise CasaError(f"{path}: was not measured within {MAX_ELEVATION:.0f}° of the elevation {elevation:g}°")
+        return self._rings[elevation]

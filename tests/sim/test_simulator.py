@@ -71,6 +71,13 @@ def test_diffuse_noise_has_the_coherence_of_a_ring_of_sources():
     )
 
 
+@pytest.mark.parametrize("room", [{}, {"t60": 0.15}])
+def test_a_raised_source_reaches_a_pair_with_a_shorter_delay(room):
+    left, right = render(2, TALKER | {"azimuth": 90, "elevation": 60}, head=bare_pair(0.3), room=room).T
+    cross = np.fft.rfft(right) * np.fft.rfft(left).conj()
+    assert np.fft.irfft(cross / np.abs(cross)).argmax() == round(0.3 / 2 / 343 * 16_000)
+
+
 def test_levels_schedules_and_truth():
     engine = {"sound": "engine", "azimuth": 60, "level_db": -26, "pause": 0}
     world = simulation(4, engine, engine | {"level_db": None, "snr_db": -10, "schedule": [[1, 3]]}, room={"t60": 0.2})
