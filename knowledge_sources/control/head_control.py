@@ -1,42 +1,59 @@
-"""Where to turn the head."""
+"""Where to turn the head. Numbers that give no other origin were set by hand on simulated scenes."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
 import numpy as np
+from pydantic import field_validator
 
 from casa.config import Settings
-from casa.conventions import BLOCK_SECONDS, Array, angle_between, mirror, wrap
+from casa.conventions import BLOCK_SECONDS, SILENT_DB, angle_between, class_name, wrap
 from casa.engine.blackboard import View
 from casa.hypotheses import Tracks
 from casa.knowledge import KnowledgeSource, Setup
-from casa.records import NeckCommand, Scene
+from casa.knowledge_sources.control.spreading import score_noses
+from casa.knowledge_sources.identification.names import answers_to
+from casa.records import NeckCommand, Scene, Source
 
 Strategy = Literal["mld", "random", "still", "face"]
 FASTEST = 40.0
-"""Degrees a second; faster turns blur the cues within a block."""
+"""Degrees a second, as in Trowitzsch (2019); faster turns blur the cues within a block."""
+LEAST_TURN = 1.0
+"""Degrees."""
+
+# The strategy `random`
+GOAL_KEPT = 0.8
+"""The share of the goal that lasts from one block to the next; the rest is a random direction."""
+
+# The strategy `face`
+HEAD_START_DB = 6.0
+"""Of the source being faced. Without it, two talkers would have the head swing for ever."""
+FACING = 6.0
+"""Degrees within which a source is faced: about the localizer's error."""
+BEHIND = 150.0
+"""Degrees from which either shoulder is as good, once the neck is `OVER_A_SHOULDER`."""
+OVER_A_SHOULDER = 45.0
+
+# The strategy `mld`
 PROBE = 35.0
-"""How far the head must turn while a source sounds before its side of the ears is trusted."""
+"""How far the head turns for a source whose side of the ears has not been seen in a turn."""
+PROBED = 0.7 * PROBE
+"""The part of that turn during which the source must have sounded."""
 WORTH_A_TURN = 1.15
 """The head stays unless another direction scores this much better."""
-RECENT_BLOCKS = 10
-SETTLED = 0.1
-"""A smaller probability of the mirror direction is no reason to turn."""
-
-
-def lateral_distance(sines: Array, masses: Array) -> Array:
-    """For each row of [noses, sources] sines: the distances between all pairs, weighted by the lesser mass."""
-    return (np.abs(sines[:, :, None] - sines[:, None]) * np.minimum.outer(masses, masses)).sum(axis=(1, 2)) / 2
-
-
-def lateral_spread(azimuths: Array, masses: Array, noses: Array) -> Array:
-    """The maximum-lateral-distance score (Trowitzsch 2019) of each nose direction, for these sources."""
-    sines = np.sin(np.radians(azimuths - noses[:, None]))
-    on_median_plane = np.maximum(0, 1 - np.abs(sines) / np.sin(np.radians(10))) @ masses
-    return lateral_distance(sines, masses) * (1 - on_median_plane / 2)
+RECENT_SECONDS = 5.0
+"""How long a silent source still has a say: a turn in a conversation."""
+LEAST_CONFIDENCE = 0.3
+ARRIVED = 3.0
+"""Degrees from its goal within which the head chooses anew."""
+NOSE_STEP = 5.0
+"""Degrees between the directions that are tried."""
 
 
 class HeadControl(KnowledgeSource):
+    """Gives the neck its next half second of motion, by one of four strategies."""
+
     needs: ClassVar[tuple[type, ...]] = (Tracks,)
     wants = (Scene,)
     gives = (NeckCommand,)
@@ -44,75 +61,83 @@ class HeadControl(KnowledgeSource):
 
     class Options(Settings):
         strategy: Strategy = "mld"
-        attend: str | None = None
-        """For `face`: the class to turn to. Without one, the loudest source."""
+        attend: list[str] | None = None
+        """For `face`: the classes and tags to turn to, or one of them. Without any, the loudest source."""
         seed: int = 0
+        """For `random`."""
+
+        @field_validator("attend", mode="before")
+        @classmethod
+        def _one_or_several(cls, names: Any) -> Any:
+            return [name for name in names.split(",") if name.strip()] if isinstance(names, str) else names
 
     def __init__(self, setup: Setup, options: Any = None) -> None:
         super().__init__(setup, options)
         self._rng = np.random.default_rng(self.options.seed)
+        self._attended = [class_name(name) for name in self.options.attend or ()]
         self._goal: float | None = None
         """The neck angle that is being made for."""
         self._facing: int | None = None
 
     def steer(self, strategy: Strategy) -> None:
         """Change the strategy from the next block on."""
-        self.options, self._goal = self.options.model_copy(update={"strategy": strategy}), None
+        self.options = self.options.model_copy(update={"strategy": strategy})
+        self._goal = None
 
     def ready(self, board: View) -> bool:
         return self.setup.neck is not None and self.options.strategy != "still"
 
     def run(self, board: View) -> Iterator[NeckCommand]:
         assert self.setup.neck
-        block, limit, speed = board.block, self.setup.neck.limit, min(self.setup.neck.speed, FASTEST)
+        block = board.block
+        limit = self.setup.neck.limit
         neck = wrap(float(block.yaw[-1]) - block.base_yaw)
         if self.options.strategy == "random":
-            self._goal = 0.8 * (self._goal or 0.0) + 0.2 * self._rng.uniform(-180, 180)
+            self._goal = GOAL_KEPT * (self._goal or 0.0) + (1 - GOAL_KEPT) * self._rng.uniform(-180, 180)
         elif self.options.strategy == "face":
-            self._goal = self._face(board.get(Scene), neck, block.base_yaw)
+            self._goal = self._facing_goal(board.get(Scene), neck, block.base_yaw)
         else:
             self._goal = self.spreading_goal(board, neck, limit)
-        if self._goal is not None:
-            self._goal = float(np.clip(self._goal, -limit, limit))
-            turn = float(np.clip(self._goal - neck, -speed * BLOCK_SECONDS, speed * BLOCK_SECONDS))
-            if abs(turn) >= 1:
-                yield NeckCommand(time=block.end, neck=round(neck + turn, 1), turn=round(turn, 1), speed=speed)
+        if self._goal is None:
+            return
+        self._goal = float(np.clip(self._goal, -limit, limit))
+        speed = min(self.setup.neck.speed, FASTEST)
+        reach = speed * BLOCK_SECONDS
+        turn = float(np.clip(self._goal - neck, -reach, reach))
+        if abs(turn) >= LEAST_TURN:
+            yield NeckCommand(time=block.end, neck=round(neck + turn, 1), turn=round(turn, 1), speed=speed)
 
-    def _face(self, scene: Scene | None, neck: float, base: float) -> float | None:
+    def _facing_goal(self, scene: Scene | None, neck: float, base_yaw: float) -> float | None:
         sources = [each for each in (scene.sources if scene else ()) if each.active]
-        if self.options.attend:
-            if scene and scene.classes and self.options.attend not in scene.classes:
-                raise ValueError(f"cannot attend to '{self.options.attend}'; classes: {', '.join(scene.classes)}")
-            sources = [each for each in sources if each.label == self.options.attend]
+        if self._attended:
+            sources = [each for each in sources if answers_to(self._attended, each.label, each.tag)]
         if not sources:
             return self._goal
-        # The source being faced has a head start, or two talkers would have the head swing for ever.
-        chosen = max(sources, key=lambda each: (each.level_db or -200) + 6 * (each.id == self._facing))
-        self._facing, goal = chosen.id, wrap(chosen.world_azimuth - base)
-        if abs(goal) > 150 and abs(neck) > 45:
-            goal = np.copysign(goal, neck)  # straight behind, either shoulder is as good
-        return goal if abs(goal - neck) > 6 else None
+        chosen = max(sources, key=self._appeal_db)
+        self._facing = chosen.id
+        goal = wrap(chosen.world_azimuth - base_yaw)
+        if abs(goal) > BEHIND and abs(neck) > OVER_A_SHOULDER:
+            goal = math.copysign(goal, neck)
+        return goal if abs(goal - neck) > FACING else None
+
+    def _appeal_db(self, source: Source) -> float:
+        level_db = SILENT_DB if source.level_db is None else source.level_db
+        return level_db + HEAD_START_DB if source.id == self._facing else level_db
 
     def spreading_goal(self, board: View, neck: float, limit: float) -> float | None:
         """The neck angle that the strategy `mld` makes for, if any."""
-        if self._goal is not None and abs(self._goal - neck) >= 3:
+        if self._goal is not None and abs(self._goal - neck) >= ARRIVED:
             return self._goal
-        tracks, base = board[Tracks].tracks, board.block.base_yaw
-        heard = [track for track in tracks if track.silent_blocks <= RECENT_BLOCKS and track.confidence > 0.3]
+        heard = [
+            track
+            for track in board[Tracks].tracks
+            if track.silent_blocks * BLOCK_SECONDS <= RECENT_SECONDS and track.confidence > LEAST_CONFIDENCE
+        ]
         if not any(track.active for track in heard):
             return None
-        likelier = np.array([track.world_azimuth - base for track in heard])
-        doubt = np.array([track.mirror_probability for track in heard])
-        # The mirror moves with the nose, so the least doubt would make every other direction look better.
-        doubt[doubt < SETTLED] = 0
-        # A source is a little wide, which is what brings a lone one round to the front.
-        azimuths = (np.r_[likelier, mirror(likelier - neck) + neck][:, None] + [-4, 4]).ravel()
-        masses = np.r_[1 - doubt, doubt].repeat(2) / (2 * len(heard))
-        noses = np.r_[neck, np.linspace(-limit, limit, 2 * int(limit / 5) + 1)]
-        frontness = np.cos(np.radians(azimuths - noses[:, None])) @ masses
-        frontness *= 0.4 if len(heard) == 1 else 0.05  # the robot does not turn its back on a lone source
-        scores = lateral_spread(azimuths, masses, noses) * (1 + frontness - 0.0003 * np.abs(noses - neck))
-        if any(track.active and track.turned < PROBE * 0.7 for track in heard):
+        noses = np.r_[neck, np.linspace(-limit, limit, 2 * int(limit / NOSE_STEP) + 1)]
+        scores = score_noses(noses, heard, board.block.base_yaw, neck)
+        if any(track.active and track.turned < PROBED for track in heard):
             far_enough = angle_between(noses, neck) >= min(PROBE, limit)
             return float(noses[np.where(far_enough, scores, -1).argmax()])
         return float(noses[scores.argmax()]) if scores.max() > WORTH_A_TURN * scores[0] else None

@@ -9,8 +9,18 @@ from casa.engine.compiled import compiled
 from casa.hypotheses import Peak
 
 LEAST_MASS = 0.05
+SUREST_MASS = 0.99
+"""No peak is taken to be real with a higher probability."""
 TWO_SOURCES = 1.35
 """More mass than this in one window is a source in front and one behind, or two side by side."""
+OWN_SOURCE = 0.4
+"""The mass that the weaker side of such a window needs to be a source."""
+ERROR_AHEAD = 2.5
+"""Degrees: half a step of the grid. Towards the ears it grows as 1 / cos, since the cues follow the sine."""
+LEAST_COSINE = 0.35
+"""The error stops growing at a lateral angle of 70°."""
+_SHARPENING = 1.5
+"""The power of the mass that weights a peak's mean angle, so that a neighbour's skirt pulls it less."""
 
 _LATERAL = np.arange(-90.0, 91, AZIMUTH_STEP)
 _FRONT = np.rint(_LATERAL / AZIMUTH_STEP).astype(int) % len(AZIMUTHS)
@@ -26,13 +36,15 @@ _SEARCH = _WINDOWS * np.exp(-0.5 * (_APART / _REACH) ** 2)
 @compiled
 def _take_strongest(left_over: Array) -> Array:
     """Remove the strongest window's mass from [front and back, lateral angles], and return it."""
-    best, highest = 0, -1.0
+    best = 0
+    highest = -1.0
     for centre in range(len(_LATERAL)):
         score = 0.0
         for angle in range(len(_LATERAL)):
             score += _SEARCH[centre, angle] * (left_over[0, angle] + left_over[1, angle])
         if score > highest:
-            best, highest = centre, score
+            best = centre
+            highest = score
     taken = left_over * _WINDOWS[best]
     left_over -= taken
     return taken
@@ -43,9 +55,11 @@ def _sides_and_angle(taken: Array) -> tuple[float, float, float]:
     """The mass in front, that behind, and their lateral angle."""
     front = back = moment = total = 0.0
     for angle in range(len(_LATERAL)):
-        weight = (taken[0, angle] + taken[1, angle]) ** 1.5
-        front, back = front + taken[0, angle], back + taken[1, angle]
-        moment, total = moment + weight * _LATERAL[angle], total + weight
+        weight = (taken[0, angle] + taken[1, angle]) ** _SHARPENING
+        front += taken[0, angle]
+        back += taken[1, angle]
+        moment += weight * _LATERAL[angle]
+        total += weight
     return front, back, moment / max(total, 1e-30)
 
 
@@ -54,12 +68,13 @@ def find_peaks(mass: Array) -> tuple[Peak, ...]:
     left_over = mass[_SIDES] * _SHARE
     peaks = []
     for _ in range(MAX_SOURCES):
-        front, back, _ = _sides_and_angle(taken := _take_strongest(left_over))
+        taken = _take_strongest(left_over)
+        front, back, _ = _sides_and_angle(taken)
         if front + back < LEAST_MASS:
             break
         if front + back < TWO_SOURCES:
             peaks.append(_peak(taken))
-        elif min(front, back) > 0.4:
+        elif min(front, back) > OWN_SOURCE:
             peaks += [_peak(taken * side) for side in ([[1], [0]], [[0], [1]])]
         else:
             summed = taken.sum(axis=0)
@@ -76,4 +91,4 @@ def _peak(taken: Array) -> Peak:
 
 def lateral_error(azimuth: float) -> float:
     """The standard deviation in degrees of a peak's lateral angle."""
-    return 2.5 / max(math.cos(math.radians(fold(azimuth))), 0.35)
+    return ERROR_AHEAD / max(math.cos(math.radians(fold(azimuth))), LEAST_COSINE)

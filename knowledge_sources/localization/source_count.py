@@ -1,26 +1,31 @@
-"""How many sources are active."""
+"""How many sources are active. The odds and limits here were set by hand on simulated scenes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from casa.conventions import MAX_SOURCES, fold
+from casa.conventions import BLOCK_SECONDS, MAX_SOURCES, Array, fold
 from casa.engine.blackboard import View
-from casa.hypotheses import DirectionEvidence, OwnNoise, SourceCount, Spectra, Tracks
+from casa.hypotheses import DirectionEvidence, OwnNoise, Peak, SourceCount, Spectra, Tracks
 from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.front_end.cues import OWN_NOISE_MARGIN
+from casa.knowledge_sources.localization.peaks import SUREST_MASS
 
 EXPECTED = 2.0
 """How much likelier a peak is real where a well-established source has just been heard."""
+JUST_HEARD_SECONDS = 1.0
+WELL_ESTABLISHED = 0.8
+"""A track's confidence."""
+SAME_PLACE = 10.0
+"""Degrees of lateral angle."""
 ANOTHER = 1.2
 """The odds given to each further source. Hidden sources make the likeliest count fall short of the mean."""
-RECENT_BLOCKS = 2
 LEAST_UNITS = 0.01
 """Without this share of the units standing out from the robot's own noise, a block holds nothing else."""
 
 
 class SourceCounter(KnowledgeSource):
-    """Averages the localizer's own count with the count of its peaks, each real with its mass."""
+    """P(count) ∝ (the localizer's own belief + the belief from its peaks' masses) · prior odds."""
 
     needs = (DirectionEvidence,)
     wants = (Spectra, OwnNoise)
@@ -28,29 +33,49 @@ class SourceCounter(KnowledgeSource):
     gives = (SourceCount,)
 
     def run(self, board: View) -> Iterator[SourceCount]:
-        evidence, before, yaw = board[DirectionEvidence], board.earlier(Tracks), board.block.head_yaw
-        spectra, own_noise = board.get(Spectra), board.get(OwnNoise)
-        if spectra and own_noise and (spectra.power > OWN_NOISE_MARGIN * own_noise.power).mean() < LEAST_UNITS:
+        if _only_own_noise(board.get(Spectra), board.get(OwnNoise)):
             yield SourceCount(np.eye(MAX_SOURCES + 1)[0])
             return
-        tracks = before.tracks if before else ()
-        expected = [
-            fold(each.world_azimuth - yaw)
-            for each in tracks
-            if each.silent_blocks < RECENT_BLOCKS and each.confidence > 0.8
-        ]
-        of_peaks, prior = [1.0] + [0.0] * MAX_SOURCES, [1.0]
-        for peak in evidence.peaks[:MAX_SOURCES]:
-            real = min(peak.mass, 0.99)
-            of_peaks = [same * (1 - real) + fewer * real for same, fewer in zip(of_peaks, [0, *of_peaks], strict=False)]
-            nearest = min(expected, key=lambda each: abs(each - fold(peak.azimuth)), default=None)
-            if nearest is not None and abs(nearest - fold(peak.azimuth)) <= 10:
-                expected.remove(nearest)
-                prior.append(prior[-1] * ANOTHER * EXPECTED)
-            else:
-                prior.append(prior[-1] * ANOTHER)
-        prior += prior[-1:] * (MAX_SOURCES + 1 - len(prior))
-        weights = [
-            (own + other) * odds for own, other, odds in zip(evidence.count.tolist(), of_peaks, prior, strict=True)
-        ]
-        yield SourceCount(np.array(weights) / sum(weights))
+        evidence = board[DirectionEvidence]
+        peaks = evidence.peaks[:MAX_SOURCES]
+        expected = _expected_angles(board.earlier(Tracks), board.block.head_yaw)
+        weights = (evidence.count + _count_of_peaks(peaks)) * _prior_odds(peaks, expected)
+        yield SourceCount(weights / weights.sum())
+
+
+def _only_own_noise(spectra: Spectra | None, own_noise: OwnNoise | None) -> bool:
+    if spectra is None or own_noise is None:
+        return False
+    return bool((spectra.power > OWN_NOISE_MARGIN * own_noise.power).mean() < LEAST_UNITS)
+
+
+def _expected_angles(before: Tracks | None, yaw: float) -> list[float]:
+    """The lateral angles of the well-established sources that have just been heard."""
+    return [
+        fold(track.world_azimuth - yaw)
+        for track in (before.tracks if before else ())
+        if track.silent_blocks * BLOCK_SECONDS < JUST_HEARD_SECONDS and track.confidence > WELL_ESTABLISHED
+    ]
+
+
+def _count_of_peaks(peaks: Sequence[Peak]) -> Array:
+    """[MAX_SOURCES + 1]: the distribution of the number of real peaks, if each is real with its mass."""
+    counts = [1.0] + [0.0] * MAX_SOURCES
+    for peak in peaks:
+        real = min(peak.mass, SUREST_MASS)
+        counts = [same * (1 - real) + fewer * real for same, fewer in zip(counts, [0, *counts], strict=False)]
+    return np.array(counts)
+
+
+def _prior_odds(peaks: Sequence[Peak], expected: list[float]) -> list[float]:
+    """For each count n, the odds that the n strongest peaks are real. An expected angle serves one peak."""
+    odds = [1.0]
+    unclaimed = list(expected)
+    for peak in peaks:
+        nearest = min(unclaimed, key=lambda angle: abs(angle - fold(peak.azimuth)), default=None)
+        if nearest is not None and abs(nearest - fold(peak.azimuth)) <= SAME_PLACE:
+            unclaimed.remove(nearest)
+            odds.append(odds[-1] * ANOTHER * EXPECTED)
+        else:
+            odds.append(odds[-1] * ANOTHER)
+    return odds + odds[-1:] * (MAX_SOURCES + 1 - len(odds))

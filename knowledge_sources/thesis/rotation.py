@@ -5,7 +5,8 @@ import numpy as np
 from casa.conventions import AZIMUTHS, BLOCK_SECONDS, Array
 from casa.engine.blackboard import View
 from casa.hypotheses import DirectionEvidence
-from casa.knowledge_sources.control.head_control import FASTEST, HeadControl, lateral_distance
+from casa.knowledge_sources.control.head_control import FASTEST, HeadControl
+from casa.knowledge_sources.control.spreading import lateral_distance
 
 LEAST_PROBABILITY = 0.05
 """A direction with less holds no source that should be kept off the median plane."""

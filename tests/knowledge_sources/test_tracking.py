@@ -7,7 +7,7 @@ from casa.conventions import AZIMUTHS, angle_between, mirror, wrap
 from casa.engine.scheduler import Scheduler
 from casa.hypotheses import Block, DirectionEvidence, Tracks
 from casa.knowledge import KnowledgeSource, Setup
-from casa.knowledge_sources.control.head_control import lateral_spread
+from casa.knowledge_sources.control.spreading import lateral_spread
 from casa.knowledge_sources.identification.events import EventFinder
 from casa.knowledge_sources.localization.peaks import find_peaks
 from casa.knowledge_sources.localization.source_count import SourceCounter
