@@ -195,6 +195,8 @@ class Track:
     mirror_probability: float
     turned: float
     """How many degrees the head has turned while this source was heard."""
+    elevation: float | None = None
+    """Degrees out of the horizontal plane, without a sign; None until a turn of the head has shown it."""
 
     @property
     def active(self) -> bool:
