@@ -75,6 +75,9 @@ class Belief:
         """The sum of its peaks' squared masses: about the number of blocks in which it was clearly heard."""
         self._yaw = yaw
         """The head's when the source was last heard; the rival direction is the mirror as seen from then."""
+        self._predicted_for = now
+        self._missed_seconds = 0.0
+        """For how long it has been listened for in vain, which a gap in the input is not."""
         self._turned = 0.0
         self._spectral_odds = odds_of(1 - peak.mirror_probability)
         """The localizer's opinion, averaged: its errors last, so they must not add up."""
@@ -94,12 +97,13 @@ class Belief:
         return now - self.heard_at - BLOCK_SECONDS
 
     def predict(self, now: float) -> None:
-        """Move on to the block that starts `now`."""
-        self.motion.predict()
-        silence = self.silence(now)
-        if silence > 0:
+        """Move on to the block that starts `now`. Through a gap in the input, a source keeps its speed."""
+        for _ in range(round((now - self._predicted_for) / BLOCK_SECONDS)):
+            self.motion.predict()
+        self._predicted_for = now
+        if self._missed_seconds:
             moving = abs(self.motion.speed) > CLEARLY_MOVING and self.evidence > ESTABLISHED
-            if not moving or silence >= COASTING_SECONDS:
+            if not moving or self._missed_seconds >= COASTING_SECONDS:
                 self.motion.slow_down(SPEED_KEPT_IN_SILENCE)
             self._turning_odds *= ODDS_KEPT_IN_SILENCE
 
@@ -131,10 +135,12 @@ class Belief:
         self.evidence += mass**2
         self.confidence += (1 - self.confidence) * mass
         self._yaw = yaw
+        self._missed_seconds = 0.0
         self.heard_at = now
 
     def miss(self) -> None:
         """No peak of this block was this source."""
+        self._missed_seconds += BLOCK_SECONDS
         self.confidence *= CONFIDENCE_KEPT_IN_SILENCE
 
     def as_track(self, now: float) -> Track:

@@ -64,6 +64,14 @@ def test_tracks_stay_through_a_gap():
     assert [tracks[0].id for tracks in track([[30]] * 4, indices=[0, 1, 2, 9])] == [1] * 4
 
 
+@pytest.mark.parametrize("gap", [2, 6, 12])
+def test_a_moving_source_is_predicted_across_the_whole_gap(gap):
+    indices = [*range(8), 8 + gap, 9 + gap]
+    tracks = track([[-70 + 6 * index] for index in indices], indices=indices)
+    (last,) = tracks[-1]
+    assert (last.id, last.speed) == (1, pytest.approx(12, abs=1.5))
+
+
 @pytest.mark.parametrize("speed", [30, -30, 8])
 @pytest.mark.parametrize("start", [0, 100, -170])
 def test_a_moving_source_keeps_its_id_all_the_way_round(start, speed):
