@@ -1,4 +1,4 @@
-"""Pulls out the sound of a class, or of a direction."""
+"""Pulls out the sound of a class or a tag, or of a direction."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,11 +17,19 @@ from casa.hypotheses import Extracted, Masks, Spectra
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.front_end.bands import BAND_OF_BIN, BANDS
 from casa.knowledge_sources.front_end.cues import FEATURES, SILENCE
+from casa.knowledge_sources.identification.names import answers_to
 from casa.records import Scene
 
 NEAR = 20.0
 """Degrees from the asked-for azimuth within which a source is taken."""
-HINT_MAPS, HINT_SCORES = 4, 3
+POSSIBLE_MIRROR = 0.05
+"""From this mirror probability on, a source is also taken at its mirror."""
+MIRROR_HANDICAP = 5.0
+"""Degrees, so that a source that is really there goes first."""
+HALF_GAIN_ODDS = 0.3
+"""An error in dB costs less than one in power, so a stream is let through by half at these odds of its class."""
+HINT_MAPS = 4
+HINT_SCORES = 3
 INPUTS = ("spectra", "hints", "scores", "label", "state")
 
 
@@ -41,8 +49,7 @@ def class_hints(labels: Sequence[str], scene: Scene, masks: Masks) -> tuple[Arra
     table = [[by_id[each].get(label, 0.0) for each in masks.ids.tolist()] + [0, 0] for label in labels]
     scores = np.array(table, np.float32)
     streams = np.concatenate([masks.masks, np.zeros((2, 2, FRAMES, BANDS), np.float32)])
-    # An error in dB costs less than one in power, so a doubtful stream is let through more than half.
-    weights = scores**2 / (scores**2 + (0.3 * (1 - scores)) ** 2)
+    weights = scores**2 / (scores**2 + (HALF_GAIN_ODDS * (1 - scores)) ** 2)
     both_ears = streams.mean(axis=1)
     everything = np.broadcast_to(both_ears.sum(axis=0), (len(labels), 1, FRAMES, BANDS))
     maps = np.concatenate(
@@ -62,15 +69,13 @@ class Extractor(KnowledgeSource):
     class Options(Settings):
         model: Path | None = None
         labels: list[str] = Field([])
-        """Every class, if neither this nor `azimuth` is given."""
+        """Classes, tags or `speech`. Every class, if neither this nor `azimuth` is given."""
         azimuth: float | None = None
         """In the world."""
 
     def __init__(self, setup: Setup, options: Any) -> None:
         super().__init__(setup, options)
         self._model = Model(options.model, "extractor", FEATURES, INPUTS) if options.model else None
-        if self._model:
-            _require_known(options.labels, self._model.metadata["classes"])
 
     def restart(self) -> None:
         self._inverse = InverseStft()
@@ -78,18 +83,36 @@ class Extractor(KnowledgeSource):
 
     def run(self, board: View) -> Iterator[Extracted]:
         scene, masks, spectra = board[Scene], board[Masks], board[Spectra]
-        if self.options.azimuth is not None:
-            targets, gains = ([f"{self.options.azimuth:g}°"], self._towards(scene, masks)[None, ..., BAND_OF_BIN])
-        else:
-            _require_known(self.options.labels, list(scene.classes))
+        if self.options.azimuth is None:
             targets = self.options.labels or list(scene.classes)
-            gains = self._of_classes(targets, scene, masks, spectra)
+            gains = self._of_names(targets, scene, masks, spectra)
+        else:
+            targets = [f"{self.options.azimuth:g}°"]
+            gains = self._towards(scene, masks)[None, ..., BAND_OF_BIN]
         yield Extracted(tuple(targets), self._inverse.process(gains * spectra.bins))
+
+    def _of_names(self, names: list[str], scene: Scene, masks: Masks, spectra: Spectra) -> Array:
+        """[names, 2, FRAMES, BINS]: the gains of the classes that answer to each name, and of other sources' tags."""
+        members = [[label for label in scene.classes if answers_to([name], label, None)] for name in names]
+        classes = list(dict.fromkeys(label for labels in members for label in labels))
+        by_class = dict(zip(classes, self._of_classes(classes, scene, masks, spectra), strict=True)) if classes else {}
+        sources = {source.id: source for source in scene.sources}
+        gains = np.zeros((len(names), *spectra.bins.shape), np.float32)
+        for own, name, labels in zip(gains, names, members, strict=True):
+            for label in labels:
+                own += by_class[label]
+            for source, mask in zip(masks.ids.tolist(), masks.masks, strict=True):
+                if sources[source].label not in labels and answers_to([name], None, sources[source].tag):
+                    own += mask[..., BAND_OF_BIN]
+            if len(labels) > 1:  # a voice that could be either's is let through by both
+                np.minimum(own, 1, out=own)
+        return gains
 
     def _of_classes(self, labels: list[str], scene: Scene, masks: Masks, spectra: Spectra) -> Array:
         hints, scores = class_hints(labels, scene, masks)
         if not self._model:
             return hints[:, :2][..., BAND_OF_BIN]
+        _require_known(labels, self._model.metadata["classes"])
         if self._state is None:
             self._state = self._model.zeros("state").repeat(len(labels), axis=0)
         label = np.array([self._model.metadata["classes"].index(each) for each in labels], np.int64)
@@ -100,15 +123,17 @@ class Extractor(KnowledgeSource):
 
     def _towards(self, scene: Scene, masks: Masks) -> Array:
         """The mask of the nearest source. One that may really lie at its mirror also counts there."""
-        candidates, wanted = [(NEAR, np.zeros((2, FRAMES, BANDS), np.float32))], self.options.azimuth
+        wanted = self.options.azimuth
+        candidates = [(NEAR, np.zeros((2, FRAMES, BANDS), np.float32))]
         sources = {source.id: source for source in scene.sources}
         for each, mask in zip(masks.ids.tolist(), masks.masks, strict=True):
             candidates.append((angle_between(sources[each].world_azimuth, wanted), mask))
-            if sources[each].mirror_probability > 0.05:
-                candidates.append((5 + angle_between(mirror(sources[each].azimuth) + scene.head_yaw, wanted), mask))
+            if sources[each].mirror_probability > POSSIBLE_MIRROR:
+                mirrored = mirror(sources[each].azimuth) + scene.head_yaw
+                candidates.append((MIRROR_HANDICAP + angle_between(mirrored, wanted), mask))
         return min(candidates, key=lambda candidate: candidate[0])[1]
 
 
 def _require_known(labels: list[str], classes: list[str]) -> None:
     if unknown := [label for label in labels if label not in classes]:
-        raise CasaError(f"unknown label '{unknown[0]}'; valid: {', '.join(classes) or 'none'}")
+        raise CasaError(f"its network does not know the class '{unknown[0]}'; extend the preset plain_extraction")
