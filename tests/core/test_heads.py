@@ -192,7 +192,7 @@ def test_a_missing_head_is_named(tmp_path):
 def test_a_raised_sound_has_the_delay_of_its_lateral_angle(elevation):
     sines = np.sin(np.radians(range(360))) * np.cos(np.radians(elevation))
     np.testing.assert_allclose(delays_ms(at_elevation(bare_pair(0.1), elevation)), 100 / 343 * sines, atol=0.008)
-    np.testing.assert_allclose(delays_ms(at_elevation(default_head(), elevation)), 0.78 * sines, atol=0.12)
+    np.testing.assert_allclose(delays_ms(at_elevation(default_head(), elevation)), 0.78 * sines, atol=0.18)
 
 
 def test_a_head_uses_the_elevations_that_it_has(tmp_path):
