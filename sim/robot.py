@@ -10,6 +10,10 @@ from casa.records import NeckCommand
 from casa.sim.noise import body_noise, looped, motor_gate
 from casa.sim.scene import RobotSpec
 
+FAN_HZ = (90, 240)
+"""The range from which the pitch of the fan's hum is drawn."""
+MOTOR_HZ = (300, 700)
+
 
 def at_level(level_db: float | None, make: Callable[[], Array]) -> Array:
     """A noise of unit RMS brought to a level; without a level, silence."""
@@ -17,13 +21,19 @@ def at_level(level_db: float | None, make: Callable[[], Array]) -> Array:
 
 
 class Robot:
+    """Its neck makes for the latest command's angle at a constant speed."""
+
     def __init__(self, spec: RobotSpec, rng: np.random.Generator) -> None:
         self.spec = spec
-        self._fan = at_level(spec.fan_db, lambda: body_noise(7 * RATE, rng.uniform(90, 240), rng))
-        self._motor = at_level(spec.motor_db, lambda: body_noise(3 * RATE, rng.uniform(300, 700), rng))
-        self._neck, self._goal, self._speed = np.zeros(2), 0.0, spec.speed
+        self._fan = at_level(spec.fan_db, lambda: body_noise(7 * RATE, rng.uniform(*FAN_HZ), rng))
+        self._motor = at_level(spec.motor_db, lambda: body_noise(3 * RATE, rng.uniform(*MOTOR_HZ), rng))
+        self._neck = np.zeros(2)
+        """Degrees, at each hop of the latest block."""
+        self._goal = 0.0
+        self._speed = spec.speed
 
     def obey(self, command: NeckCommand) -> None:
+        """Take a new goal and speed, within the neck's limits."""
         self._goal = float(np.clip(command.neck, -self.spec.limit, self.spec.limit))
         self._speed = min(command.speed, self.spec.speed)
 
