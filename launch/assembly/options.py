@@ -67,7 +67,7 @@ class Options:
 
     def chosen_preset(self, stored: Preset | None = None) -> Preset:
         """The named preset, or else a session's `stored` one, or else the default, with these options on its lines."""
-        preset = stored if stored and not self.preset else load_preset(self.preset or "default")
+        preset = stored.upgraded() if stored and not self.preset else load_preset(self.preset or "default")
         if self.attend:
             preset = preset.changed("head_control", strategy="face", attend=list(self.attend))
         if self.strategy:

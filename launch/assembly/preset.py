@@ -59,6 +59,12 @@ class Preset:
         same_stage = "use" not in options or options["use"] == line.get("use")
         return Preset(self.origin, self.lines | {name: line | options if same_stage else options})
 
+    def upgraded(self) -> "Preset":
+        """Version 0.1 named sounds within `scene`, so its presets and sessions lack the lines that do so now."""
+        if "scene" not in self.lines or "naming" in self.lines:
+            return self
+        return self.changed("naming").changed("alerts")
+
     def build(self, setup: Setup) -> dict[str, KnowledgeSource]:
         """A new knowledge source for each enabled line."""
         sources = {}
@@ -100,7 +106,7 @@ def load_preset(name: str | Path) -> Preset:
     for origin, values in lineage(read_toml(path), path, BUILT_IN, "preset"):
         for key, line in check(_File, values, origin).sources.items():
             preset = preset.changed(key, **_with_files_found(key, line, origin.parent))
-    return preset
+    return preset.upgraded()
 
 
 def _with_files_found(name: str, line: dict[str, Any], folder: Path) -> dict[str, Any]:

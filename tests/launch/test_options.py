@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import casa
 from casa.errors import CasaError, needing_extra
 from casa.launch.assembly.keywords import Keywords, read_options
 from casa.launch.assembly.options import Options, Sensitivity
+from casa.launch.assembly.preset import Preset
 from casa.launch.cli import commands
 
 EARS = "--head --mic-spacing"
@@ -106,3 +108,18 @@ def test_the_advice_on_a_missing_extra_names_its_packages_and_this_python():
     words = shlex.split(str(refusal.value).split("`")[1])
     assert words[:4] == [sys.executable, "-m", "pip", "install"]
     assert {word.split(">=")[0] for word in words[4:]} >= {"onnx", "torch"} and "matplotlib" not in str(words)
+
+
+def test_a_whole_preset_of_the_first_release_still_names_sounds(recording, tmp_path):
+    """Such a preset extends nothing, and a stored session holds one too."""
+    stages = ["channel_check", "spectra", "own_noise", "cues", "source_count", "tracker", "scene", "events"]
+    models = {"localizer": "localizer", "learned_masks": "masks", "mixture_detector": "detector"}
+    models["stream_detector"] = "detector"
+    lines = [f"{name} = {{}}" for name in stages]
+    lines += [f"{name}.model = '{model}.onnx'" for name, model in models.items()]
+    (tmp_path / "old.toml").write_text("\n".join(["[sources]", *lines]))
+    records = list(casa.replay_records(recording, preset=tmp_path / "old.toml"))
+    assert {each.label for each in records if each.topic == "event"} >= {"alarm", "female_speech"}
+    assert "alarm" in {each.label for each in records if each.topic == "alert"}
+    stored = Preset("a session", {name: {} for name in stages})
+    assert list(Options().chosen_preset(stored).lines) == [*stages, "naming", "alerts"]
