@@ -190,13 +190,21 @@ def add_class(name: str, clips: tuple[Path, ...], out: Path, detector: Path | No
     option("--out", type=PATH, required=True, metavar="DIR", help="The model's folder. A killed run goes on from it."),
     option("--steps", type=click.IntRange(min=1), metavar="N", help="In place of the recipe's own."),
     option("--teacher", type=PATH, metavar="FILE", help="yamnet.tflite, for a recipe that learns from it."),
+    option(
+        "--start-from",
+        type=PATH,
+        metavar="FILE",
+        help="Weights to start from: an earlier run's checkpoint.pt, or a safetensors file.",
+    ),
 )
 @common.DATA
-def train(recipe: str, out: Path, steps: int | None, teacher: Path | None, **shared: Any) -> None:
+def train(
+    recipe: str, out: Path, steps: int | None, teacher: Path | None, start_from: Path | None, **shared: Any
+) -> None:
     """Build a model from a recipe."""
     from casa.launch.cli.train import train
 
-    train(recipe, _data(shared), out, steps, teacher)
+    train(recipe, _data(shared), out, steps, teacher, start_from)
 
 
 @casa.command(section=LAB)
