@@ -16,6 +16,7 @@ nav:
       - docs/recordings.md
       - docs/robot.md
       - docs/wiring.md
+      - docs/alerts.md
       - docs/extraction.md
       - docs/scenes.md
   - Changing it:
