@@ -1,6 +1,7 @@
 """`casa evaluate`."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 from typing import cast
 
@@ -20,6 +21,7 @@ from casa.models.evaluation.trial import detector_metadata
 from casa.models.publishing.card import as_text
 from casa.models.training.recipe import recipe_from
 from casa.sim.library import SPLITS
+from casa.storage.outputs import whole_file
 
 
 def evaluate(
@@ -39,7 +41,7 @@ def evaluate(
     recipes = {each.name: recipe_from(each.recipe, path) for each in study.conditions if each.recipe}
     presets = {each.name: _preset(each, preset, path) for each in study.conditions if not each.recipe}
     first = study.conditions[0].name
-    known = recipes[first].classes if first in recipes else _classes(presets[first])
+    known = recipes[first].wanted_classes if first in recipes else _classes(presets[first])
     classes = study.classes or known
     corpus = data.corpus(split, classes=classes)
     trials = SceneMaker(corpus, classes or corpus.classes([]), study).trials(repeats or study.repeats)
@@ -50,19 +52,20 @@ def evaluate(
         raise CasaError(f"{name}: by: the scenes have no tag '{unknown[0]}'; valid: {', '.join(trials[0].tags)}")
 
     out = out or Path(f"{path.stem}-{split}")
-    finished = FinishedJobs(out, "evaluate")
-    presets |= {each: load_preset(file) for each, file in train_models(recipes, data, out, workers, finished).items()}
-    listeners = [_listener(presets[condition.name], condition, study) for condition in study.conditions]
-    tallies = play_trials(study, trials, listeners, corpus, workers, finished)
-    # A trial that failed anywhere is left out everywhere, so that the conditions stay comparable.
-    whole = [index for index in range(len(trials)) if all(row[index] is not None for row in tallies)]
-    if whole:
-        rows: list[Row] = []
-        for condition, own in zip(study.conditions, tallies, strict=True):
-            rows += summarise(study, condition.name, [(trials[each], cast(Tally, own[each])) for each in whole])
-        facts = {"Sounds": f"{data.sounds.name}, split {split}", "Trials": f"{len(whole)} of {len(trials)}"}
-        facts["Presets"] = ", ".join(f"{each}: {_described(chosen, out)}" for each, chosen in presets.items())
-        _report(path, facts, rows, out, as_json)
+    with closing(FinishedJobs(out, "evaluate")) as finished:
+        trained = train_models(recipes, data, out, workers, finished)
+        presets |= {each: load_preset(file) for each, file in trained.items()}
+        listeners = [_listener(presets[condition.name], condition, study) for condition in study.conditions]
+        tallies = play_trials(study, trials, listeners, corpus, workers, finished)
+        # A trial that failed anywhere is left out everywhere, so that the conditions stay comparable.
+        whole = [index for index in range(len(trials)) if all(row[index] is not None for row in tallies)]
+        if whole:
+            rows: list[Row] = []
+            for condition, own in zip(study.conditions, tallies, strict=True):
+                rows += summarise(study, condition.name, [(trials[each], cast(Tally, own[each])) for each in whole])
+            facts = {"Sounds": f"{data.sounds.name}, split {split}", "Trials": f"{len(whole)} of {len(trials)}"}
+            facts["Presets"] = ", ".join(f"{each}: {_described(chosen, out)}" for each, chosen in presets.items())
+            _report(path, facts, rows, out, as_json)
     if len(whole) < len(trials):
         raise CasaError(f"{len(trials) - len(whole)} of {len(trials)} trials failed, and are left out")
 
@@ -110,7 +113,8 @@ def _report(study: Path, facts: dict[str, str], rows: list[Row], out: Path, as_j
     except CasaError as error:
         tell(error)
     for file, text in texts.items():
-        (out / file).write_text(text + "\n", "utf-8")
+        with whole_file(out / file, replace=True) as partial:
+            partial.write_text(text + "\n", "utf-8")
     print(texts["results.json" if as_json else "table.md"])
     tell(f"wrote {', '.join(texts)} in {out}")
 

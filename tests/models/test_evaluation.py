@@ -74,10 +74,13 @@ def test_alert_measures_by_hand():
     assert figures == pytest.approx([(1 / 2 + 1) / 2, 1 / 3, 3600 / 12, (1 / 2 + 0) / 2])
 
 
-def test_the_alerts_study_plays_each_clip_once(sounds, tmp_path):
-    (row,) = json.loads(casa("evaluate", "alerts", "--sounds", sounds, "--json", "--workers", 1, cwd=tmp_path).stdout)
-    assert row["trials"] == len(CLASSES) and row["found"] > 0.6
-    assert row["misnamed"] is None  # these sounds have no `general` clips
+def test_the_alerts_study_plays_each_clip_once_at_each_sensitivity(sounds, tmp_path):
+    conditions = "[{name = 'wary', sensitivity = 0}, {name = 'keen', sensitivity = 0.8}]"
+    (tmp_path / "mine.toml").write_text(f"extends = 'alerts'\nconditions = {conditions}")
+    done = casa("evaluate", "mine.toml", "--sounds", sounds, "--json", "--workers", 1, cwd=tmp_path)
+    wary, keen = json.loads(done.stdout)
+    assert keen["trials"] == len(CLASSES) and keen["found"] > 0.6 and wary["found"] <= keen["found"]
+    assert keen["misnamed"] is None  # these sounds have no `general` clips
 
 
 def test_ranking_measures_by_hand():
