@@ -1,6 +1,5 @@
 """Opens a session: the stages of a preset, and the files that the options ask for."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,8 @@ from casa.engine.scheduler import Scheduler
 from casa.engine.session import Session, Sink
 from casa.errors import CasaError
 from casa.hypotheses import Hypothesis
-from casa.knowledge import KnowledgeSource, Setup
-from casa.knowledge_sources.identification.detectors import Detector
+from casa.knowledge import Setup
+from casa.knowledge_sources.identification.vocabulary import require_known_names
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.preset import Preset
 from casa.storage.arrays import ArrayWriter
@@ -36,7 +35,7 @@ def open_session(
     """
     setup = replace(setup, input=readable_name(setup.input))
     sources = preset.build(setup)
-    _check_attended(options, sources.values())
+    require_known_names(sources)
     given = [kind for source in sources.values() for kind in source.gives if issubclass(kind, Hypothesis)]
     saved = _saved_kinds(options, given)
     asked_for: list[type] = [*saved, *(kind for sink in sinks for kind in sink.asks_for)]
@@ -55,13 +54,6 @@ def open_session(
     if options.streams:
         writers.append(StreamWriter(Path(options.streams), new_files))
     return Session(scheduler, writers + sinks)
-
-
-def _check_attended(options: Options, sources: Iterable[KnowledgeSource]) -> None:
-    classes = [name for each in sources if isinstance(each, Detector) for name in each.calibration.classes]
-    for name in options.attend:
-        if name not in (*classes, "speech"):
-            raise CasaError(f"--attend: unknown class '{name}'; valid: {', '.join(dict.fromkeys(classes))}")
 
 
 def _saved_kinds(options: Options, given: list[type[Hypothesis]]) -> list[type[Hypothesis]]:
