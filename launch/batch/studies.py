@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from casa.errors import CasaError, needing_extra
-from casa.launch.assembly.preset import Preset
+from casa.launch.assembly.preset import Preset, load_preset
 from casa.launch.batch.finished import FinishedJobs, code_fingerprint, fingerprint
 from casa.launch.batch.jobs import Job, Outcome, Workers
 from casa.launch.outputs.reporting import with_progress
@@ -19,6 +19,7 @@ from casa.models.evaluation.scoring import Tally
 from casa.models.evaluation.study import Condition, Study
 from casa.models.evaluation.trial import run_trial
 from casa.models.publishing.card import PRESET
+from casa.models.training.aids import Aids
 from casa.models.training.recipe import Recipe
 from casa.sim.library import onset_file
 
@@ -33,7 +34,10 @@ def train_models(
     if not recipes:
         return {}
     sounds = [_corpus_fingerprint(data.corpus(split)) for split in ("train", "valid")]
-    keys = {name: fingerprint(recipe, sounds)[:12] for name, recipe in recipes.items()}
+    keys = {
+        name: fingerprint(recipe, sounds, load_preset(recipe.preset).model_hashes())[:12]
+        for name, recipe in recipes.items()
+    }
     folders = {key: out.absolute() / "models" / key for key in keys.values()}
     jobs = {
         key: Job(name, key, partial(_train, recipes[name], data, sounds, folders[key])) for name, key in keys.items()
@@ -76,7 +80,14 @@ def _train(recipe: Recipe, data: Data, sounds: list[str], folder: Path) -> Outco
     with needing_extra("a study with recipes", "train"):
         from casa.models.training.loop import train
     with _TRAINING:
-        train(recipe, data, folder, lambda _: None, made=_made(fingerprint(recipe.scene_settings, sounds)))
+        train(
+            recipe,
+            data,
+            Aids(load_preset(recipe.preset)),
+            folder,
+            lambda _: None,
+            made=_made(fingerprint(recipe.scene_settings, sounds)),
+        )
     return Outcome()
 
 
