@@ -51,6 +51,7 @@ def _source(track: Track, yaw: float, level: float | None, identity: Identity) -
         label=identity.label,
         scores=identity.scores,
         tag=identity.tag,
+        elevation=None if track.elevation is None else round(track.elevation),
     )
 
 
