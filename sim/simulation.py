@@ -1,5 +1,6 @@
 """A scene being played, block by block, to a robot that obeys neck commands."""
 
+import itertools
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -46,25 +47,31 @@ class Simulation(Sink):
         self._noise = at_level(spec.noise.level_db, lambda: diffuse_noise(self._head, _NOISE_LOOP, rng, slope))
         self._reference_db = spec.noise.level_db or 0.0
         self.emitters: list[Emitter] = []
+        self._serial_numbers = itertools.count(1)
         self.images: Array = np.zeros((0, 2, BLOCK), np.float32)
         """Each source alone at the ears, in the latest block."""
         for source in spec.sources:
             self.add(source)
 
     def add(self, spec: SourceSpec) -> None:
-        """Add a source. Like an emitter's `drag` and `muted`, it is safe from another thread."""
+        """Add a source. Like `remove` and an emitter's `drag` and `muted`, it is safe from another thread."""
         if len(self.emitters) >= MAX_SCENE_SOURCES:
             raise CasaError(f"a scene holds {MAX_SCENE_SOURCES} sources at most")
-        seed = [self.spec.seed, len(self.emitters) + 1]
+        seed = [self.spec.seed, next(self._serial_numbers)]
         clip, label = find_sound(spec.sound, self._folder, np.random.default_rng(seed), self._read)
         level = DEFAULT_LEVEL_DB if spec.level_db is None else spec.level_db
         if spec.snr_db is not None:
             level = self._reference_db + spec.snr_db
         if not self.emitters:
             self._reference_db = level
-        named = spec.model_copy(update={"name": spec.name or Path(spec.sound).stem, "label": spec.label or label})
+        name = self._unused_name(spec.name or Path(spec.sound).stem)
+        named = spec.model_copy(update={"name": name, "label": spec.label or label})
         emitter = Emitter(named, clip, level, lambda: self._propagation(spec, seed))
         self.emitters = [*self.emitters, emitter]
+
+    def remove(self, emitter: Emitter) -> None:
+        """Take a source out of the scene, from the next block on."""
+        self.emitters = [each for each in self.emitters if each is not emitter]
 
     def render(self, index: int) -> tuple[Block, Truth]:
         """The next block, and where its sources are."""
@@ -89,6 +96,12 @@ class Simulation(Sink):
         for record in step.records:
             if isinstance(record, NeckCommand):
                 self.robot.obey(record)
+
+    def _unused_name(self, name: str) -> str:
+        """A second `alarm` becomes `alarm 2`."""
+        taken = {emitter.spec.name for emitter in self.emitters}
+        numbered = (f"{name} {number}" for number in itertools.count(2))
+        return next(each for each in itertools.chain([name], numbered) if each not in taken)
 
     def _propagation(self, source: SourceSpec, seed: list[int]) -> Propagation:
         room = self.spec.room
