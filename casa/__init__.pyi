@@ -8,6 +8,7 @@ from .records import Event as Event
 from .records import Gap as Gap
 from .records import NeckCommand as NeckCommand
 from .records import Notice as Notice
+from .records import Onset as Onset
 from .records import Record as Record
 from .records import Scene as Scene
 from .records import Source as Source

@@ -17,6 +17,12 @@ HOP = 250
 """Samples between two spectral frames, and between two readings of the head's yaw."""
 FRAMES = BLOCK // HOP
 """Spectral frames in a block."""
+TICK = 500
+"""Samples in a tick, the step of the fast lane."""
+TICK_SECONDS = TICK / RATE
+TICKS = BLOCK // TICK
+"""Ticks in a block."""
+HOPS_IN_A_TICK = TICK // HOP
 FFT_SIZE = 512
 MAX_SOURCES = 4
 ACTIVE_WITHIN_DB = 20

@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from casa.conventions import BLOCK, BLOCK_SECONDS, FRAMES, Array, wrap
+from casa.conventions import BLOCK, BLOCK_SECONDS, FRAMES, HOPS_IN_A_TICK, TICK, TICK_SECONDS, Array, wrap
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,10 @@ class Block(Hypothesis):
     stamp: float | None = None
     length: int = BLOCK
     """How many of the samples are real; the last block of a recording is padded."""
+    own_voice: Array | None = None
+    """[FRAMES] bools: the hops that hold nothing but the robot's own voice."""
+    early_yaw: Array | None = None
+    """[TICKS]: the yaw at each tick's end as it was known then, if later readings have corrected it."""
 
     @property
     def start(self) -> float:
@@ -48,6 +52,38 @@ class Block(Hypothesis):
     @property
     def head_yaw(self) -> float:
         return wrap(float(self.yaw[FRAMES // 2]))
+
+    def ticks(self, first: int = 0, end: int | None = None) -> "Ticks":
+        """Its ticks from `first` on, and before `end`."""
+        yaw = self.yaw[HOPS_IN_A_TICK::HOPS_IN_A_TICK] if self.early_yaw is None else self.early_yaw
+        yaw = yaw[first:end]
+        samples = self.samples[:, first * TICK : (first + len(yaw)) * TICK]
+        hops = slice(first * HOPS_IN_A_TICK, (first + len(yaw)) * HOPS_IN_A_TICK)
+        return Ticks(self.index, first, samples, yaw, None if self.own_voice is None else self.own_voice[hops])
+
+
+@dataclass(frozen=True, eq=False)
+class Ticks(Hypothesis):
+    """One or more ticks of 31.25 ms that follow each other in one block: what a fast stage hears."""
+
+    index: int
+    """Of the block."""
+    first: int
+    """How many of the block's ticks came before these."""
+    samples: Array
+    """[2, ticks * TICK] float32."""
+    yaw: Array
+    """[ticks] unwrapped degrees in the world, at the end of each tick."""
+    own_voice: Array | None = None
+    """[ticks * 2 hops] bools, as in a block."""
+
+    @property
+    def count(self) -> int:
+        return len(self.yaw)
+
+    @property
+    def start(self) -> float:
+        return self.index * BLOCK_SECONDS + self.first * TICK_SECONDS
 
 
 @dataclass(frozen=True, eq=False)

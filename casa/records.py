@@ -93,6 +93,25 @@ class Alert(Record):
     mirror_probability: float | None
 
 
+class Onset(Record):
+    """The start of a new sound, and the direction of its first wave front. It is given at once, between scenes."""
+
+    topic: Literal["onset"] = "onset"
+    time: float
+    """Seconds of audio at which the sound began."""
+    decided: float
+    """Seconds of audio at which it was reported."""
+    azimuth: float | None
+    """From the nose. The three directional fields are None while the channels give no directions."""
+    world_azimuth: float | None
+    mirror_probability: float | None
+    """0.5, unless the sound comes from where a source is tracked: a first wave front does not tell front from back."""
+    level_db: float
+    """Of its first milliseconds, in dBFS."""
+    source: int | None = None
+    """The tracked source that was last heard from this direction, if there is one."""
+
+
 class NeckCommand(Record):
     """Turn the neck to `neck` degrees from the base's front, which is `turn` degrees from where it is."""
 
@@ -101,6 +120,9 @@ class NeckCommand(Record):
     neck: float
     turn: float
     speed: float
+    """Degrees a second."""
+    base_turn: float = 0.0
+    """The degrees by which the goal lies past the neck's limit: the turn that is asked of the base."""
 
 
 class Gap(Record):
@@ -151,7 +173,7 @@ class OtherRecord(Record):
 
 
 RECORD_TYPES: dict[str, type[Record]] = {
-    kind.model_fields["topic"].default: kind for kind in (Scene, Alert, Event, NeckCommand, Gap, Notice, Truth)
+    kind.model_fields["topic"].default: kind for kind in (Scene, Onset, Alert, Event, NeckCommand, Gap, Notice, Truth)
 }
 
 

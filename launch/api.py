@@ -74,7 +74,7 @@ class Listener:
     Args:
         rate: The sampling rate in Hz.
         on_record: Called with every record, from within `push` and `finish`: scenes, events, a plug-in's records and
-            the neck's commands.
+            the neck's commands. Onsets come as soon as they are heard, between scenes.
         audio: Also give `on_record` each source's sound, as `Audio` records.
         neck_limit: How many degrees the commands may turn the neck to each side.
         **options: The session options, such as `head="robot.sofa"`.
@@ -113,7 +113,8 @@ class Listener:
         # Without a callback, nothing could obey a command.
         neck = check(Neck, {"limit": neck_limit}, "neck_limit") if on_record else None
         with os_errors_as_casa_errors():
-            self._blocker = Blocker(rate, read_yaw(Path(self._options.yaw)) if self._options.yaw else self._readings)
+            pose = read_yaw(Path(self._options.yaw)) if self._options.yaw else self._readings
+            self._blocker = Blocker(rate, pose, ticking=on_record is not None)
             setup = self._options.setup(Setup(input="array", neck=neck))
             self._session = open_session(self._options, setup, self._options.chosen_preset(), _sinks(audio))
 

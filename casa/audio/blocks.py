@@ -1,4 +1,4 @@
-"""Cuts audio of any rate and chunk size into the analysis's blocks."""
+"""Cuts audio of any rate and chunk size into the analysis's ticks and blocks."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import soxr
 
-from casa.conventions import BLOCK, BLOCK_SECONDS, FRAMES, HOP, RATE, Array
+from casa.audio.cleaning import Cleaner
+from casa.conventions import BLOCK, BLOCK_SECONDS, FRAMES, HOP, HOPS_IN_A_TICK, RATE, TICK, TICKS, Array
 from casa.engine.session import Arrival
 from casa.errors import CasaError
-from casa.hypotheses import Block
+from casa.hypotheses import Block, Ticks
 from casa.records import Notice
 
 RATE_RANGE = (4_000, 768_000)
@@ -46,27 +47,83 @@ def check_rate(rate: float) -> int:
     return int(rate)
 
 
-class Blocker:
-    """Resamples, mends samples that are not numbers, and adds the yaw. Its output ignores the chunking.
+class _Resampler:
+    """Gives 16 kHz audio piece by piece. Its output ignores the chunking of its input.
 
-    Each block is resampled on its own, with a margin on both sides, because soxr's stream holds back up to 40 ms.
+    Each piece is resampled on its own, with a margin on both sides, because soxr's stream holds back up to 40 ms.
     """
 
-    def __init__(self, rate: float, pose: Pose | None = None, first_index: int = 0) -> None:
-        self.next_index = first_index
-        self._pose = pose
-        self._rate = check_rate(rate)
+    def __init__(self, rate: int) -> None:
+        self._rate = rate
         self._margin = 0 if rate == RATE else math.ceil(MARGIN * max(1, RATE / rate))
-        self._in_step = RATE // math.gcd(self._rate, RATE)
+        self._in_step = RATE // math.gcd(rate, RATE)
         """After so many output samples, one falls on an input sample again."""
         self._chunks: list[Array] = []
         self._received = self._dropped = self._emitted = 0
         """Input samples so far, those of them no longer held, and output samples so far."""
+
+    def push(self, chunk: Array) -> None:
+        self._chunks.append(chunk)
+        self._received += len(chunk)
+
+    def holds(self, size: int) -> bool:
+        """Whether a piece of this size is complete."""
+        return self._received >= self._needed(size)
+
+    @property
+    def left(self) -> int:
+        """The output samples that are still due if the input ends here."""
+        return output_length(self._received, self._rate) - self._emitted
+
+    def take(self, size: int) -> Array:
+        """[channels, size], padded with the mean past the end, since zeros would turn a DC offset into a click."""
+        start = max(0, self._emitted - self._margin) // self._in_step * self._in_step
+        held = np.concatenate(self._chunks) if len(self._chunks) > 1 else self._chunks[0]
+        first = min(start * self._rate // RATE, self._received - 1)
+        held = held[first - self._dropped :]
+        self._chunks = [held]
+        self._dropped = first
+        span = held[: self._needed(size) - first]
+        resampled = soxr.resample(span, self._rate, RATE) if self._margin else span
+        samples = resampled[self._emitted - start :][:size]
+        if len(samples) < size:
+            samples = np.concatenate([samples, np.tile(held.mean(axis=0), (size - len(samples), 1))])
+        self._emitted += size
+        return samples.T.copy()
+
+    def _needed(self, size: int) -> int:
+        """The input samples that the next piece reaches to."""
+        return -(-(self._emitted + size + self._margin) * self._rate // RATE)
+
+
+class Blocker:
+    """Resamples, mends samples that are not numbers, and adds the yaw. Its output ignores the chunking.
+
+    If it is `ticking`, it gives each tick as soon as that is complete, and each block holds the very samples of its
+    ticks. A `cleaner` gets all channels before anything else hears them.
+    """
+
+    def __init__(
+        self,
+        rate: float,
+        pose: Pose | None = None,
+        first_index: int = 0,
+        ticking: bool = False,
+        cleaner: Cleaner | None = None,
+    ) -> None:
+        self.next_index = first_index
+        self._pose = pose
+        self._cleaner = cleaner
+        self._piece_size = TICK if ticking else BLOCK
+        self._resampler = _Resampler(check_rate(rate))
+        self._pieces: list[Ticks] = []
+        """Those of the block that is coming in."""
+        self._notices: list[Notice] = []
         self._troubles: dict[str, bool] = {}
         """For each kind that has occurred, whether it has been told."""
 
     def push(self, chunk: Array) -> Iterator[Arrival]:
-        """The blocks that [n, 2] more samples complete."""
+        """The ticks and blocks that [n, channels] more samples complete."""
         chunk = np.array(chunk, np.float32, order="C")
         peak = np.abs(chunk).max(initial=0)
         if not peak <= LARGEST_SAMPLE:  # NaN fails every comparison
@@ -74,45 +131,71 @@ class Blocker:
             self._troubles.setdefault("samples that are NaN or infinite are read as silence", False)
         elif CLIPPED_LEVEL <= peak <= 1 and (np.abs(chunk) >= CLIPPED_LEVEL).mean() > CLIPPED_SHARE:
             self._troubles.setdefault("the input clips; lower its gain", False)
-        self._chunks.append(chunk)
-        self._received += len(chunk)
-        while self._received >= self._needed:
-            yield self._emit(BLOCK)
+        self._resampler.push(chunk)
+        while self._resampler.holds(self._piece_size):
+            self._add_piece(self._resampler.take(self._piece_size))
+            if self._ticks_in == TICKS:
+                yield self._block(BLOCK)
+            elif not self._resampler.holds((TICKS - self._ticks_in) * TICK):  # else the whole block follows at once
+                yield Arrival(ticks=self._pieces[-1])
 
     def finish(self) -> Iterator[Arrival]:
         """What is left; a last, partial block is padded."""
-        while (left := output_length(self._received, self._rate) - self._emitted) > 0:
-            yield self._emit(min(left, BLOCK))
+        while (length := min(self._ticks_in * TICK + self._resampler.left, BLOCK)) > 0:
+            room = BLOCK - self._ticks_in * TICK
+            self._add_piece(self._resampler.take(room))
+            yield self._block(length)
 
     @property
-    def _needed(self) -> int:
-        """The input samples that the next block reaches to."""
-        return -(-(self._emitted + BLOCK + self._margin) * self._rate // RATE)
+    def _ticks_in(self) -> int:
+        return sum(piece.count for piece in self._pieces)
 
-    def _next_samples(self, length: int) -> Array:
-        """[2, BLOCK]. The padding is the mean, since zeros would turn a DC offset into a click."""
-        start = max(0, self._emitted - self._margin) // self._in_step * self._in_step
-        held = np.concatenate(self._chunks) if len(self._chunks) > 1 else self._chunks[0]
-        first = start * self._rate // RATE
-        held = held[first - self._dropped :]
-        self._chunks = [held]
-        self._dropped = first
-        span = held[: self._needed - first]
-        resampled = soxr.resample(span, self._rate, RATE) if self._margin else span
-        samples = resampled[self._emitted - start :][:length]
-        if len(samples) < BLOCK:
-            samples = np.concatenate([samples, np.tile(span.mean(axis=0), (BLOCK - len(samples), 1))])
-        return samples.T.copy()
+    def _yaw(self, first_tick: int, ticks: int) -> tuple[Array, float]:
+        """At the edges of these ticks' hops, and the base's at their end."""
+        times = HOP_TIMES[first_tick * HOPS_IN_A_TICK :][: ticks * HOPS_IN_A_TICK + 1]
+        return self._pose(self.next_index * BLOCK_SECONDS + times) if self._pose else (np.zeros(len(times)), 0.0)
 
-    def _emit(self, length: int) -> Arrival:
-        start = self.next_index * BLOCK_SECONDS
-        yaw, base = self._pose(start + HOP_TIMES) if self._pose else (np.zeros(FRAMES + 1), 0.0)
-        block = Block(self.next_index, self._next_samples(length), yaw, base, length=length)
+    def _add_piece(self, samples: Array) -> None:
+        first = self._ticks_in
+        yaw, _ = self._yaw(first, samples.shape[1] // TICK)
+        own_voice = None
+        if self._cleaner:
+            cleaned = self._cleaner.clean(self.next_index * BLOCK + first * TICK, samples, yaw)
+            samples = cleaned.samples
+            own_voice = cleaned.own_voice
+            self._notices += cleaned.notices
+        self._pieces.append(Ticks(self.next_index, first, samples, yaw[HOPS_IN_A_TICK::HOPS_IN_A_TICK], own_voice))
+
+    def _block(self, length: int) -> Arrival:
+        pieces = self._pieces
+        yaw, base = self._yaw(0, TICKS)
+        early_yaw = np.concatenate([piece.yaw for piece in pieces])
+        was_corrected = (early_yaw != yaw[HOPS_IN_A_TICK::HOPS_IN_A_TICK]).any()
+        block = Block(
+            self.next_index,
+            np.concatenate([piece.samples for piece in pieces], axis=1),
+            yaw,
+            base,
+            length=length,
+            own_voice=_own_voice(pieces),
+            early_yaw=early_yaw if was_corrected else None,
+        )
         untold = [message for message, told in self._troubles.items() if not told]
+        notices = [Notice(time=block.start, kind="input", origin="audio", message=each) for each in untold]
+        notices += self._notices
         self._troubles = dict.fromkeys(self._troubles, True)
-        self._emitted += BLOCK
+        self._pieces = []
+        self._notices = []
         self.next_index += 1
-        return Arrival(block, [Notice(time=start, kind="input", origin="audio", message=each) for each in untold])
+        return Arrival(block, notices)
+
+
+def _own_voice(pieces: list[Ticks]) -> Array | None:
+    if all(piece.own_voice is None for piece in pieces):
+        return None
+    silent = np.zeros(FRAMES, bool)
+    flags = [silent[: each.count * HOPS_IN_A_TICK] if each.own_voice is None else each.own_voice for each in pieces]
+    return np.concatenate(flags)
 
 
 def output_length(samples: int, rate: int) -> int:

@@ -1,13 +1,15 @@
-"""Live audio as blocks with time stamps and gaps."""
+"""Live audio as ticks and blocks, with time stamps and gaps."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from casa.audio.blocks import Blocker
+from casa.audio.blocks import Blocker, Pose
 from casa.audio.chunks import Chunk, Delivery, Loss
+from casa.audio.cleaning import Cleaner
 from casa.audio.clock import STALLED, Clock, Missing
 from casa.conventions import BLOCK_SECONDS, Array
 from casa.engine.session import Arrival
@@ -17,19 +19,26 @@ LONGEST_FILL_SECONDS = BLOCK_SECONDS / 2
 """Of a block that is analysed, no more than this is made up for one loss."""
 
 
-def live_arrivals(deliveries: Iterable[Delivery]) -> Iterator[Arrival]:
+def live_arrivals(
+    deliveries: Iterable[Delivery], ticking: bool = False, pose: Pose | None = None, cleaner: Cleaner | None = None
+) -> Iterator[Arrival]:
     """Blocks with their Unix time. Block n begins n half seconds after the start, whatever was lost on the way.
 
     A short loss is filled with silence. The blocks that a longer one takes most of are left out, as a `Gap`.
+    `pose` takes Unix times. `Blocker` explains `ticking` and `cleaner`.
     """
     clock = Clock()
+    timed_pose = (lambda times: pose(_unix_origin(clock) + times)) if pose else None
+    new_blocker = partial(Blocker, pose=timed_pose, ticking=ticking, cleaner=cleaner)
     cutter = None
     missing = None
     for item in clock.follow(deliveries):
         if isinstance(item, Missing):
             missing = item
         elif isinstance(item, Chunk):
-            cutter = cutter or _Cutter(item.rate)
+            cutter = cutter or _Cutter(item, new_blocker)
+            if cleaner:
+                cleaner.unix_origin = _unix_origin(clock)
             if missing:
                 yield from _stamped(cutter.skip(missing, item), clock, item.at)
                 missing = None
@@ -41,27 +50,32 @@ def live_arrivals(deliveries: Iterable[Delivery]) -> Iterator[Arrival]:
         yield from _stamped(cutter.finish(), clock, time.monotonic())
 
 
+def _unix_origin(clock: Clock) -> float:
+    """The Unix time of the first sample."""
+    return clock.origin + time.time() - time.monotonic()
+
+
 def _stamped(arrivals: Iterable[Arrival], clock: Clock, complete_at: float) -> Iterator[Arrival]:
     for arrival in arrivals:
         if arrival.block:
-            unix_origin = clock.origin + time.time() - time.monotonic()
-            block = replace(arrival.block, stamp=round(unix_origin + arrival.block.start, 4))
-            yield Arrival(block, arrival.records, None if clock.is_ahead else complete_at)
-        else:
-            yield arrival
+            stamp = round(_unix_origin(clock) + arrival.block.start, 4)
+            arrival = replace(arrival, block=replace(arrival.block, stamp=stamp))
+        is_audio = arrival.block or arrival.ticks
+        yield replace(arrival, complete_at=complete_at) if is_audio and not clock.is_ahead else arrival
 
 
 class _Cutter:
     """A `Blocker` that can skip time."""
 
-    def __init__(self, rate: int) -> None:
-        self._rate = rate
-        self._blocker = Blocker(rate)
+    def __init__(self, first: Chunk, new_blocker: Callable[..., Blocker]) -> None:
+        self._rate = first.rate
+        self._new_blocker = new_blocker
+        self._blocker = new_blocker(first.rate)
         self._position = 0.0
         """Seconds from the session's start to the next sample."""
         self._surplus = 0
         """Samples still to drop, since they lie in a gap's last block."""
-        self._last = np.zeros(2, np.float32)
+        self._last = np.zeros(first.samples.shape[1], np.float32)
 
     def push(self, samples: Array) -> Iterator[Arrival]:
         self._position += len(samples) / self._rate
@@ -86,7 +100,7 @@ class _Cutter:
             yield from self._fill(LONGEST_FILL_SECONDS)
         yield Arrival(records=[Gap(start=first * BLOCK_SECONDS, end=end * BLOCK_SECONDS, reason=missing.reason)])
         self._rate = following.rate
-        self._blocker = Blocker(following.rate, first_index=end)
+        self._blocker = self._new_blocker(following.rate, first_index=end)
         self._last = following.samples[0]
         self._position = min(resumes, end * BLOCK_SECONDS)
         self._surplus = round((end * BLOCK_SECONDS - self._position) * self._rate)

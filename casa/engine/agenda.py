@@ -5,13 +5,19 @@ from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from casa.errors import CasaError
-from casa.hypotheses import Block
-from casa.knowledge import KnowledgeSource
+from casa.hypotheses import Block, Ticks
+from casa.knowledge import FastSource, KnowledgeSource
+from casa.records import Record
 
 
 def derive_agenda(sources: Mapping[str, KnowledgeSource], asked_for: Iterable[type] = ()) -> list[str]:
     """Producers before consumers, then by priority, then as listed. `asked_for` is read from outside."""
-    producers = _producers(sources)
+    fast_producers = _producers({name: each for name, each in sources.items() if isinstance(each, FastSource)})
+    producers = _producers({name: each for name, each in sources.items() if not isinstance(each, FastSource)})
+    for kind, name in fast_producers.items():
+        # Each lane may send its own record of a type, as both do with the neck's commands.
+        if producers.setdefault(kind, name) != name and not issubclass(kind, Record):
+            raise CasaError(f"both '{producers[kind]}' and '{name}' give {kind.__name__}; keep one")
     for kind in asked_for:
         if kind not in producers:
             raise CasaError(f"no knowledge source in the preset gives {kind.__name__}")
@@ -23,12 +29,23 @@ def derive_agenda(sources: Mapping[str, KnowledgeSource], asked_for: Iterable[ty
         if name in before:
             continue
         source = sources[name]
+        if isinstance(source, FastSource):
+            _check_fast(name, source, fast_producers)
         for kind in source.needs:
-            if kind not in producers and kind is not Block:
+            if kind not in producers and kind not in (Block, Ticks):
                 raise CasaError(f"'{name}' needs {kind.__name__}, which no knowledge source in the preset gives")
-        before[name] = {producers[kind] for kind in source.needs + source.wants if kind in producers}
+        present = fast_producers if isinstance(source, FastSource) else producers
+        before[name] = {present[kind] for kind in source.needs + source.wants if kind in present}
         pending += [*before[name], *(producers[kind] for kind in source.feedback if kind in producers)]
     return _ordered(before, sources)
+
+
+def _check_fast(name: str, source: FastSource, fast_producers: Mapping[type, str]) -> None:
+    if source.interval:
+        raise CasaError(f"'{name}' runs on every tick, so it takes no interval")
+    for kind in source.needs:
+        if kind not in fast_producers and kind is not Ticks:
+            raise CasaError(f"'{name}' needs {kind.__name__}, which no fast knowledge source in the preset gives")
 
 
 def _producers(sources: Mapping[str, KnowledgeSource]) -> dict[type, str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from casa.conventions import BLOCK_SECONDS
-from casa.hypotheses import Block
+from casa.hypotheses import Block, Ticks
 
 HISTORY_SECONDS = 10.0
 """How far back a stage can read."""
@@ -14,17 +14,23 @@ T = TypeVar("T")
 
 
 class Page:
-    """Everything that is known about one block."""
+    """Everything that is known about one block, or in the fast lane about some ticks."""
 
-    def __init__(self, block: Block) -> None:
-        self.block = block
+    def __init__(self, audio: Block | Ticks | None = None) -> None:
         self.missing: list[str] = []
         """The stages that failed, were shed or waited for their `interval`, and those that cannot run without them."""
         self.seconds: dict[str, float] = {}
         """The time that each stage took."""
         self.posted: list[Any] = []
         """Every hypothesis and record, in the order of posting."""
-        self._latest: dict[type, Any] = {Block: block}
+        self.given_early = 0
+        """How many of them the fast lane gave before the block was complete."""
+        self._latest: dict[type, Any] = {type(audio): audio}
+
+    @property
+    def block(self) -> Block:
+        """The block that the page is about."""
+        return self[Block]
 
     def post(self, hypothesis: Any) -> None:
         """Add a hypothesis. Of several of one type, readers get the last."""
@@ -54,6 +60,8 @@ class Blackboard:
 
     def __init__(self, history: int = HISTORY_BLOCKS) -> None:
         self.pages: deque[Page] = deque(maxlen=history)
+        self.ticks_page = Page()
+        """That of the fast lane's latest ticks."""
 
     def turn_page(self, block: Block) -> Page:
         """Begin the page of a new block, and forget the oldest."""
@@ -72,25 +80,37 @@ class View:
     @property
     def block(self) -> Block:
         """The block that is being analysed."""
-        return self._pages[-1].block
+        return self._page.block
 
     @property
     def missing(self) -> list[str]:
         """The stages so far whose silence in this block says nothing."""
-        return list(self._pages[-1].missing)
+        return list(self._page.missing)
 
     def __getitem__(self, kind: type[T]) -> T:
         """A hypothesis that the source `needs`."""
-        return self._pages[-1][_declared(kind, self._present)]
+        return self._page[_declared(kind, self._present)]
 
     def get(self, kind: type[T]) -> T | None:
         """A hypothesis that the source `wants`, if it is there."""
-        return self._pages[-1].get(_declared(kind, self._present))
+        return self._page.get(_declared(kind, self._present))
+
+    def all(self, kind: type[T]) -> list[T]:
+        """Every hypothesis of a type of which there may be several, such as the block's onsets."""
+        _declared(kind, self._present)
+        return [each for each in self._page.posted if type(each) is kind]
 
     def earlier(self, kind: type[T], blocks: int = 1) -> T | None:
         """The hypothesis of so many blocks ago, unless it lies before a gap or beyond the history."""
+        return self._from_the_end(kind, blocks + 1) if blocks > 0 else None
+
+    @property
+    def _page(self) -> Page:
+        return self._pages[-1]
+
+    def _from_the_end(self, kind: type[T], pages: int) -> T | None:
         _declared(kind, self._past)
-        return self._pages[-1 - blocks].get(kind) if 0 < blocks < len(self._pages) else None
+        return self._pages[-pages].get(kind) if pages <= len(self._pages) else None
 
 
 def _declared(kind: type[T], allowed: frozenset[type]) -> type[T]:

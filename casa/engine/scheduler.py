@@ -1,15 +1,17 @@
-"""Runs the agenda on one block after another, and keeps one stage's failure from the others."""
+"""Runs the agenda on ticks and blocks, and keeps one stage's failure from the others."""
 
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from casa.conventions import TICKS
 from casa.engine.agenda import derive_agenda
 from casa.engine.blackboard import Blackboard, Page, View
+from casa.engine.fast_lane import FastLane, TickView, in_order_of_time
 from casa.errors import CasaError
-from casa.hypotheses import Block
-from casa.knowledge import KnowledgeSource, Unavailable
+from casa.hypotheses import Block, Ticks
+from casa.knowledge import FastSource, KnowledgeSource, Unavailable
 from casa.records import Notice, Scene
 
 
@@ -43,20 +45,50 @@ class Scheduler:
         self.blackboard = Blackboard()
         self.sources = {name: sources[name] for name in derive_agenda(sources, tuple(asked_for))}
         self._keep_going = keep_going
-        self._entries = [
-            _Entry(name, source, View(self.blackboard, source.needs + source.wants, source.feedback))
-            for name, source in self.sources.items()
-        ]
+        self._lane = FastLane()
+        self._fast: list[_Entry] = []
+        self._entries: list[_Entry] = []
+        for name, source in self.sources.items():
+            entries, view = (self._fast, TickView) if isinstance(source, FastSource) else (self._entries, View)
+            entries.append(_Entry(name, source, view(self.blackboard, source.needs + source.wants, source.feedback)))
+
+    def tick(self, ticks: Ticks, shed: bool = False) -> list[Any]:
+        """Run the fast stages, and return what they give. Ticks that follow lost ones are left for their block."""
+        lane = self._lane
+        self._enter(ticks.index)
+        if ticks.first != lane.next_tick or not self._fast:
+            return []
+        lane.next_tick += ticks.count
+        page = self.blackboard.ticks_page = Page(ticks)
+        lost: set[type] = set()
+        for entry in self._fast:
+            source = entry.source
+            dropped = entry.name in lane.missing or (shed and source.optional) or not lost.isdisjoint(source.needs)
+            if dropped or not self._attempt(entry, page, ticks.start):
+                entry.stale = True
+                lost.update(source.gives)
+                page.missing.append(entry.name)
+        posted = in_order_of_time(page.posted)
+        lane.posted += posted
+        lane.missing = page.missing
+        lane.seconds.update(page.seconds)
+        return posted
 
     def process(self, block: Block, shed: bool = False) -> Page:
-        """Run every stage that can run. A block that does not follow the last one marks a gap."""
-        pages = self.blackboard.pages
-        if pages and block.index != pages[-1].block.index + 1:
-            pages.clear()
-            for entry in self._entries:
-                entry.stale = True
+        """Run the fast stages on the ticks that they have not had, and then every other stage that can run."""
+        lane = self._lane
+        self._enter(block.index)
+        given_early = len(lane.posted)
+        if self._fast and lane.next_tick < TICKS:
+            self.tick(block.ticks(lane.next_tick), shed)
         page = self.blackboard.turn_page(block)
-        lost: set[type] = set()
+        page.given_early = given_early
+        page.missing += lane.missing
+        page.seconds.update(lane.seconds)
+        for hypothesis in lane.posted:
+            page.post(hypothesis)
+        lane.index = None
+        lost = {kind for name in lane.missing for kind in self.sources[name].gives}
         resting: set[type] = set()
         for entry in self._entries:
             source = entry.source
@@ -66,7 +98,7 @@ class Scheduler:
                 # It keeps its state: the preset asked for it to run only now and then.
                 resting.update(source.gives)
                 page.missing.append(entry.name)
-            elif dropped or not self._attempt(entry, page):
+            elif dropped or not self._attempt(entry, page, block.start):
                 entry.stale = True
                 lost.update(source.gives)
                 page.missing.append(entry.name)
@@ -75,29 +107,41 @@ class Scheduler:
 
     def finish(self) -> list[Any]:
         """The records that the stages still owe when the input ends."""
-        return [record for entry in self._entries for record in entry.source.finish()]
+        return [record for entry in self._fast + self._entries for record in entry.source.finish()]
 
-    def _attempt(self, entry: _Entry, page: Page) -> bool:
+    def _enter(self, index: int) -> None:
+        """Begin a block, at its first tick or when it comes whole. One out of turn marks a gap."""
+        if index == self._lane.index:
+            return
+        pages = self.blackboard.pages
+        last_was_cut_short = self._lane.index is not None
+        if last_was_cut_short or (pages and index != pages[-1].block.index + 1):
+            pages.clear()
+            for entry in self._fast + self._entries:
+                entry.stale = True
+        self._lane.begin(index)
+
+    def _attempt(self, entry: _Entry, page: Page, now: float) -> bool:
         """Whether the stage did what it should, which may be nothing."""
         started = time.perf_counter()
         try:
-            self._run(entry, page)
+            self._run(entry, page, now)
         except Unavailable as reason:
-            notice = Notice(time=page.block.start, kind="input", origin=entry.name, message=str(reason))
+            notice = Notice(time=now, kind="input", origin=entry.name, message=str(reason))
             self._complain(entry, page, notice)
             return False
         except Exception as error:
             message = " ".join(f"{type(error).__name__}: {error}".split())
             if not self._keep_going:
-                raise CasaError(f"'{entry.name}' failed at {page.block.start} s: {message}") from error
-            self._complain(entry, page, Notice(time=page.block.start, kind="fault", origin=entry.name, message=message))
+                raise CasaError(f"'{entry.name}' failed at {now} s: {message}") from error
+            self._complain(entry, page, Notice(time=now, kind="fault", origin=entry.name, message=message))
             return False
         entry.complaint = None
         page.seconds[entry.name] = time.perf_counter() - started
         return True
 
     @staticmethod
-    def _run(entry: _Entry, page: Page) -> None:
+    def _run(entry: _Entry, page: Page, now: float) -> None:
         source = entry.source
         if not page.has(source.needs):
             return
@@ -105,7 +149,7 @@ class Scheduler:
             source.restart()
             entry.stale = False
         if source.ready(entry.view):
-            entry.last_run = page.block.start
+            entry.last_run = now
             hypotheses = list(source.run(entry.view))
             for hypothesis in hypotheses:
                 if type(hypothesis) not in source.gives:

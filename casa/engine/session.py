@@ -10,7 +10,7 @@ from typing import Self
 
 from casa.engine.blackboard import Page
 from casa.engine.scheduler import Scheduler
-from casa.hypotheses import Block
+from casa.hypotheses import Block, Ticks
 from casa.records import Gap, Notice, Record
 
 SHED_AFTER = 0.5
@@ -20,12 +20,14 @@ SKIP_AFTER = 1.5
 
 @dataclass(frozen=True)
 class Arrival:
-    """One step of an input: a block, what happened on the way to it, or both."""
+    """One step of an input: a block or some of its ticks, what happened on the way, or both."""
 
     block: Block | None = None
     records: Sequence[Record] = ()
     complete_at: float | None = None
-    """For live input, the `time.monotonic()` of the block's last sample."""
+    """For live input, the `time.monotonic()` of its last sample."""
+    ticks: Ticks | None = None
+    """Ahead of their block, for the fast lane. An input that is all there gives only blocks."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ class Sink:
         """The session is over, for whatever reason."""
 
 
+def _records_among(hypotheses: Iterable[object]) -> list[Record]:
+    return [hypothesis for hypothesis in hypotheses if isinstance(hypothesis, Record)]
+
+
 class Session:
     """As a context manager, it ends the open events and closes the sinks."""
 
@@ -63,12 +69,17 @@ class Session:
         self._finished = False
 
     def step(self, arrival: Arrival) -> Step:
-        """Analyse one arrival and hand the outcome to every sink."""
+        """Analyse one arrival and hand the outcome to every sink. Ticks that give no record trouble no sink."""
         records = list(arrival.records)
         block = arrival.block
         page = None
         late = 0.0 if arrival.complete_at is None else time.monotonic() - arrival.complete_at
-        if block and late > SKIP_AFTER:
+        if arrival.ticks:
+            if late <= SKIP_AFTER:
+                records += _records_among(self.scheduler.tick(arrival.ticks, self._shedding))
+            if not records:
+                return Step(records)
+        elif block and late > SKIP_AFTER:
             records.append(Gap(start=block.start, end=block.end, reason="skipped: the analysis fell behind"))
         elif block:
             if self._shedding != (late > SHED_AFTER):
@@ -76,7 +87,7 @@ class Session:
                 message = "behind: optional stages are shed" if self._shedding else "caught up"
                 records.append(Notice(time=block.start, kind="shed", origin="session", message=message))
             page = self.scheduler.process(block, self._shedding)
-            records += [hypothesis for hypothesis in page.posted if isinstance(hypothesis, Record)]
+            records += _records_among(page.posted[page.given_early :])
         step = Step(records, block, page)
         for sink in self._sinks:
             sink.write(step)

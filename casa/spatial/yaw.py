@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from casa.conventions import Array, wrap
+from casa.conventions import BLOCK_SECONDS, Array, wrap
 from casa.errors import CasaError
 from casa.storage.tables import as_number, read_table
 
@@ -144,7 +144,7 @@ class YawReadings:
         self._rows.append((time, last_yaw + wrap(yaw - last_yaw), last_base + wrap(base - last_base)))
 
     def __call__(self, times: Array) -> tuple[Array, float]:
-        """The yaw at each of these rising times, and the base's at the last. Earlier readings are forgotten."""
-        while len(self._rows) > 1 and self._rows[1][0] <= times[0]:
+        """The yaw at each of these rising times, and the base's at the last. Much earlier readings are forgotten."""
+        while len(self._rows) > 1 and self._rows[1][0] <= times[0] - BLOCK_SECONDS:  # a block is read after its ticks
             self._rows.popleft()
         return YawTable(*np.array(self._rows or [(0.0, 0.0, 0.0)]).T)(times)

@@ -3,8 +3,10 @@
 import json
 import os
 import struct
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,8 +15,8 @@ from pydantic import BaseModel, ConfigDict
 
 from casa.audio.blocks import HOP_TIMES
 from casa.config import check
-from casa.conventions import BLOCK, RATE
-from casa.engine.session import Sink, Step
+from casa.conventions import BLOCK, RATE, TICKS, Array
+from casa.engine.session import Arrival, Sink, Step
 from casa.errors import CasaError
 from casa.heads import Head, default_head
 from casa.hypotheses import Block
@@ -30,8 +32,9 @@ HYPOTHESES = "hypotheses.jsonl"
 TRUTH = "truth.jsonl"
 EARS = "ears.au"
 YAW = "yaw.csv"
+EARLY_YAW = "early_yaw.jsonl"
 HEAD = "head.npy"
-SESSION_FILES = (DESCRIPTION, HYPOTHESES, TRUTH, EARS, YAW, HEAD)
+SESSION_FILES = (DESCRIPTION, HYPOTHESES, TRUTH, EARS, YAW, EARLY_YAW, HEAD)
 _AU_HEADER = struct.pack(">4s5I8x", b".snd", 32, 0xFFFFFFFF, 6, RATE, 2)
 """Two channels of 32-bit floats, of unknown length: valid at every moment, and at any size."""
 _AU_FRAME_BYTES = 8
@@ -160,6 +163,30 @@ class StoredSession:
             raise CasaError(f"{path}: damaged") from error
         return Head(self.description.head, impulses, self.description.tells_front_from_back)
 
+    def with_early_yaw(self, arrivals: Iterable[Arrival]) -> Iterator[Arrival]:
+        """The blocks, each with the yaw that the fast lane had when the session ran."""
+        rows = self._early_yaws()
+        index, yaw = -1, None
+        for arrival in arrivals:
+            while arrival.block and index < arrival.block.index:
+                index, yaw = next(rows, (sys.maxsize, None))
+            if arrival.block and arrival.block.index == index:
+                arrival = replace(arrival, block=replace(arrival.block, early_yaw=yaw))
+            yield arrival
+
+    def _early_yaws(self) -> Iterator[tuple[int, Array]]:
+        path = self.folder / EARLY_YAW
+        if not path.exists():
+            return
+        with path.open("rb") as file:
+            for line in file:
+                try:
+                    if line.endswith(b"\n"):
+                        index, yaw = json.loads(line)
+                        yield int(index), np.asarray_chkfinite(yaw, float).reshape(TICKS)
+                except (ValueError, TypeError, OverflowError, RecursionError) as error:
+                    raise CasaError(f"{path}: damaged") from error
+
     def records(self, name: str = HYPOTHESES) -> Iterator[Record]:
         """The records of one of the logs, in order."""
         for _, record in self.located_records(name):
@@ -207,6 +234,8 @@ class SessionWriter(Sink):
     def write(self, step: Step) -> None:
         if step.block:
             self._write_yaw(step.block)
+            if step.block.early_yaw is not None:
+                self._append(EARLY_YAW, f"{json.dumps([step.block.index, step.block.early_yaw.tolist()])}\n".encode())
             if self._keep_audio:
                 self._write_ears(step.block)
         self._write_records(TRUTH, [record for record in step.records if isinstance(record, Truth)])

@@ -52,7 +52,8 @@ class Recording:
 
     def arrivals(self) -> Iterator[Arrival]:
         """The whole input, with the gaps that a stored session had."""
-        return _as_logged(self.blocks_from(0), self._stored) if self._stored else self.blocks_from(0)
+        blocks = self.blocks_from(0)
+        return _as_logged(self._stored.with_early_yaw(blocks), self._stored) if self._stored else blocks
 
     def blocks_from(self, first: int) -> Iterator[Arrival]:
         """Every block from the one with the index `first` on."""

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import takewhile
 
-from casa.audio.blocks import HOP_TIMES
 from casa.audio.chunks import Delivery
 from casa.audio.devices import input_devices
 from casa.audio.live import live_arrivals
@@ -14,6 +14,7 @@ from casa.audio.microphone import Microphone
 from casa.audio.pipe import pipe_chunks
 from casa.audio.playback import Player
 from casa.bus import YawFeed
+from casa.conventions import BLOCK_SECONDS, Array
 from casa.engine.session import Arrival, Session, Sink
 from casa.errors import CasaError
 from casa.knowledge import Neck, Setup
@@ -62,11 +63,11 @@ def listen(
     with ExitStack() as resources:
         feed = resources.enter_context(closing(YawFeed(outputs.host, outputs.bus_port))) if on_the_bus else None
         name, chunks = resources.enter_context(source.open(runner.stop))
-        arrivals = live_arrivals(chunks)
+        arrivals = live_arrivals(chunks, ticking=True, pose=partial(_fed_pose, feed) if feed else None)
         if feed:
-            arrivals = (_with_yaw(arrival, feed) for arrival in arrivals)
+            arrivals = (_with_complaints(arrival, feed) for arrival in arrivals)
         if duration:
-            arrivals = takewhile(lambda arrival: not arrival.block or arrival.block.start < duration, arrivals)
+            arrivals = takewhile(partial(_begins_before, duration), arrivals)
 
         def session(sinks: list[Sink]) -> Session:
             players = [Player(extracted=bool(options.extract))] if play else []
@@ -75,14 +76,22 @@ def listen(
         runner.run(name, arrivals, session)
 
 
-def _with_yaw(arrival: Arrival, feed: YawFeed) -> Arrival:
-    block = arrival.block
-    if not block or block.stamp is None:
+def _fed_pose(feed: YawFeed, stamps: Array) -> tuple[Array, float]:
+    feed.receive(stamps[0])
+    yaw, base = feed.at(stamps)
+    return yaw.round(3), round(base, 3)
+
+
+def _with_complaints(arrival: Arrival, feed: YawFeed) -> Arrival:
+    if not arrival.block:
         return arrival
-    feed.receive(block.stamp)
-    yaw, base = feed.at(block.stamp + HOP_TIMES)
-    records = [*arrival.records, *feed.notices(block.start)]
-    return replace(arrival, block=replace(block, yaw=yaw.round(3), base_yaw=round(base, 3)), records=records)
+    return replace(arrival, records=[*arrival.records, *feed.notices(arrival.block.start)])
+
+
+def _begins_before(seconds: float, arrival: Arrival) -> bool:
+    """Whether the arrival's block does."""
+    audio = arrival.block or arrival.ticks
+    return not audio or audio.index * BLOCK_SECONDS < seconds
 
 
 def list_devices() -> None:
