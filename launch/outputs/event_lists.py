@@ -32,21 +32,26 @@ def event_options(session: StoredSession) -> EventFinder.Options:
     return check(EventFinder.Options, values, session.folder)
 
 
-def all_events(session: StoredSession) -> list[Event]:
-    """The logged events and those that a kill left open, by onset.
+def logs_events(session: StoredSession) -> bool:
+    """Whether the session ran with the stage `events`."""
+    line = session.description.preset.get("events", {"enabled": False})
+    return bool(line.get("enabled", True))
+
+
+def all_events(session: StoredSession, offset: int = 0) -> list[Event]:
+    """The logged events and those that a kill left open, by onset, as the log tells them from a byte offset on.
 
     A session that ran without the stage `events` logged none, so all of its events are found from its scenes.
     """
     finder = EventFinder(Setup(), event_options(session))
     logged: list[Event] = []
     ended: list[Event] = []
-    for record in session.records():
+    for _, record in session.located_records(offset=offset):
         if isinstance(record, Event):
             logged.append(record)
         elif isinstance(record, Scene):
             ended += finder.hear(record)
-    line = session.description.preset.get("events", {"enabled": False})
-    candidates = [] if line.get("enabled", True) else ended
+    candidates = [] if logs_events(session) else ended
     candidates += finder.finish()
     return sorted(logged + _not_logged(candidates, logged), key=lambda event: event.onset)
 
