@@ -1,6 +1,7 @@
 """One simulated source: its sound, schedule and path."""
 
 from collections.abc import Callable
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from casa.audio.blocks import HOP_TIMES
 from casa.conventions import BLOCK, FRAMES, HOP, RATE, Array, decibels, wrap
 from casa.errors import CasaError
 from casa.records import TrueSource
+from casa.sim.filters import Convolver
 from casa.sim.library import read_clip, sounding_power
 from casa.sim.rooms import Propagation
 from casa.sim.scene import SourceSpec
@@ -30,6 +32,13 @@ def find_sound(
     if not (folder / name).is_file():
         raise CasaError(f"no sound '{name}': give a file or one of {', '.join(BUILT_IN_SOUNDS)}")
     return read(folder / name), None
+
+
+def _forked(propagation: Propagation) -> Propagation:
+    """A copy that rings on by itself. Only its convolvers hold what changes."""
+    twin = copy(propagation)
+    vars(twin).update({name: copy(part) for name, part in vars(twin).items() if isinstance(part, Convolver)})
+    return twin
 
 
 class Emitter:
@@ -69,7 +78,14 @@ class Emitter:
             activity_db=round(max(-100.0, float(decibels(np.mean(dry**2) / self._loudest))), 1),
             muted=self.muted,
         )
+        self._latest = (_forked(self._propagation), dry, azimuths)
         return self._propagation.render(dry, azimuths, yaw), truth
+
+    def render_again(self, yaw: Array) -> Array:
+        """The image of the block that `render` last gave, had the head moved like this."""
+        before, dry, azimuths = self._latest
+        self._propagation = _forked(before)
+        return self._propagation.render(dry, azimuths, yaw)
 
     def _dry(self, start: int) -> Array:
         dry = np.zeros(BLOCK, np.float32)

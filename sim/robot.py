@@ -29,6 +29,8 @@ class Robot:
         self._motor = at_level(spec.motor_db, lambda: body_noise(3 * RATE, rng.uniform(*MOTOR_HZ), rng))
         self._neck = np.zeros(2)
         """Degrees, at each hop of the latest block."""
+        self._before = 0.0
+        """Degrees, a hop before that block."""
         self._goal = 0.0
         self._speed = spec.speed
 
@@ -39,8 +41,14 @@ class Robot:
 
     def move(self, start: int) -> tuple[Array, Array]:
         """The block from sample `start`: the yaw [FRAMES + 1] and the robot's own noise [2, BLOCK]."""
-        before, now = self._neck[-2:]
-        reach = self._speed * HOP_TIMES
-        self._neck = now + np.clip(self._goal - now, -reach, reach)
-        motor = looped(self._motor, start, BLOCK) * motor_gate(np.r_[before, self._neck])
+        self._before = self._neck[-2]
+        self._neck = self._neck[-1:]
+        return self.move_again(start, 0)
+
+    def move_again(self, start: int, hops: int) -> tuple[Array, Array]:
+        """The same block as `move` last gave, but with the latest command obeyed after so many hops."""
+        now = self._neck[hops]
+        reach = self._speed * HOP_TIMES[: len(HOP_TIMES) - hops]
+        self._neck = np.r_[self._neck[:hops], now + np.clip(self._goal - now, -reach, reach)]
+        motor = looped(self._motor, start, BLOCK) * motor_gate(np.r_[self._before, self._neck])
         return self.spec.yaw + self._neck, looped(self._fan, start, BLOCK) + motor

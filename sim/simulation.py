@@ -3,11 +3,12 @@
 import itertools
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from casa.conventions import BLOCK, BLOCK_SECONDS, RATE, Array
+from casa.conventions import BLOCK, BLOCK_SECONDS, HOPS_IN_A_TICK, RATE, TICK, TICK_SECONDS, TICKS, Array, wrap
 from casa.engine.session import Arrival, Sink, Step
 from casa.errors import CasaError
 from casa.heads import Head, load_head
@@ -46,6 +47,7 @@ class Simulation(Sink):
         slope = spec.noise.slope
         self._noise = at_level(spec.noise.level_db, lambda: diffuse_noise(self._head, _NOISE_LOOP, rng, slope))
         self._reference_db = spec.noise.level_db or 0.0
+        self._commanded = False
         self.emitters: list[Emitter] = []
         self._serial_numbers = itertools.count(1)
         self.images: Array = np.zeros((0, 2, BLOCK), np.float32)
@@ -79,23 +81,51 @@ class Simulation(Sink):
         in_scene = index % round(self.spec.duration / BLOCK_SECONDS) * BLOCK
         rendered = [emitter.render(in_scene, yaw) for emitter in self.emitters]
         self.images = np.array([image for image, _ in rendered], np.float32).reshape(-1, 2, BLOCK)
-        ears = self.images.sum(axis=0) + own_noise + looped(self._noise, index * BLOCK, BLOCK)
-        block = Block(index, ears, yaw, self.spec.robot.yaw)
+        block = Block(index, self._at_the_ears(index, own_noise), yaw, self.spec.robot.yaw)
         return block, Truth(block=index, start=block.start, end=block.end, sources=[each for _, each in rendered])
 
-    def arrivals(self, seconds: float | None = None, paced: bool = False) -> Iterator[Arrival]:
-        """Each block is rendered only when it is asked for, so that it obeys the last block's command."""
+    def arrivals(self, seconds: float | None = None, paced: bool = False, ticking: bool = False) -> Iterator[Arrival]:
+        """Each block is rendered only when it is asked for, so that it obeys the last block's command.
+
+        If it is `ticking`, a block's ticks come before it, and a command between them is obeyed from the next one on.
+        """
         started = time.monotonic()
+
+        def wait_until(end: float) -> float | None:
+            if paced:
+                time.sleep(max(0, started + end - time.monotonic()))
+            return started + end if paced else None
+
         for index in range(round((seconds or self.spec.duration) / BLOCK_SECONDS)):
             block, truth = self.render(index)
-            if paced:
-                time.sleep(max(0, started + block.end - time.monotonic()))
-            yield Arrival(block, [truth], started + block.end if paced else None)
+            for ticks in range(1, TICKS) if ticking else ():
+                self._commanded = False
+                complete_at = wait_until(block.start + ticks * TICK_SECONDS)
+                yield Arrival(ticks=block.ticks(ticks - 1, ticks), complete_at=complete_at)
+                if self._commanded:
+                    block, truth = self._render_again(block, truth, ticks)
+            yield Arrival(block, [truth], wait_until(block.end))
 
     def write(self, step: Step) -> None:
         for record in step.records:
             if isinstance(record, NeckCommand):
                 self.robot.obey(record)
+                self._commanded = True
+
+    def _render_again(self, block: Block, truth: Truth, ticks: int) -> tuple[Block, Truth]:
+        """The block as it goes on after so many ticks, now that the neck has a new command."""
+        yaw, own_noise = self.robot.move_again(block.index * BLOCK, ticks * HOPS_IN_A_TICK)
+        images = [emitter.render_again(yaw) for emitter in self.emitters[: len(self.images)]]
+        heard = np.arange(BLOCK) < ticks * TICK
+        self.images = np.where(heard, self.images, np.array(images, np.float32).reshape(self.images.shape))
+        ears = np.where(heard, block.samples, self._at_the_ears(block.index, own_noise))
+        block = replace(block, samples=ears, yaw=yaw)
+        azimuths = [round(wrap(each.world_azimuth - block.head_yaw), 2) for each in truth.sources]
+        sources = [each.model_copy(update={"azimuth": at}) for each, at in zip(truth.sources, azimuths, strict=True)]
+        return block, truth.model_copy(update={"sources": sources})
+
+    def _at_the_ears(self, index: int, own_noise: Array) -> Array:
+        return self.images.sum(axis=0) + own_noise + looped(self._noise, index * BLOCK, BLOCK)
 
     def _unused_name(self, name: str) -> str:
         """A second `alarm` becomes `alarm 2`."""

@@ -17,8 +17,6 @@ from casa.knowledge_sources.identification.names import answers_to
 from casa.records import NeckCommand, Scene, Source
 
 Strategy = Literal["mld", "random", "still", "face"]
-FASTEST = 40.0
-"""Degrees a second, as in Trowitzsch (2019); faster turns blur the cues within a block."""
 LEAST_TURN = 1.0
 """Degrees."""
 
@@ -101,7 +99,7 @@ class HeadControl(KnowledgeSource):
         if self._goal is None:
             return
         self._goal = float(np.clip(self._goal, -limit, limit))
-        speed = min(self.setup.neck.speed, FASTEST)
+        speed = self.setup.neck.speed
         reach = speed * BLOCK_SECONDS
         turn = float(np.clip(self._goal - neck, -reach, reach))
         if abs(turn) >= LEAST_TURN:

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from casa.conventions import AZIMUTHS, BLOCK_SECONDS, Array
+from casa.conventions import AZIMUTHS, Array
 from casa.engine.blackboard import View
 from casa.hypotheses import DirectionEvidence
-from casa.knowledge_sources.control.head_control import FASTEST, HeadControl
+from casa.knowledge_sources.control.head_control import HeadControl
 from casa.knowledge_sources.control.spreading import lateral_distance
 
+LONGEST_STEP = 20.0
+"""Degrees a block, as in the thesis."""
 LEAST_PROBABILITY = 0.05
 """A direction with less holds no source that should be kept off the median plane."""
 EQUAL_DECIMALS = 4
@@ -31,6 +33,5 @@ class ThesisHeadControl(HeadControl):
     needs = (DirectionEvidence,)
 
     def spreading_goal(self, board: View, neck: float, limit: float) -> float | None:
-        step = FASTEST * BLOCK_SECONDS
-        turn = float(np.clip(best_turn(board[DirectionEvidence].mass), -step, step))
+        turn = float(np.clip(best_turn(board[DirectionEvidence].mass), -LONGEST_STEP, LONGEST_STEP))
         return neck + turn if abs(neck + turn) < limit else neck - turn

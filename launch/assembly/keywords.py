@@ -9,6 +9,9 @@ from casa.conventions import class_name
 from casa.errors import CasaError
 from casa.launch.assembly.options import Options, Sensitivity
 
+FASTEST_NECK = 360
+"""Degrees a second."""
+
 
 class Keywords(TypedDict, total=False):
     """The keyword options of the Python interface.
@@ -35,6 +38,8 @@ class Keywords(TypedDict, total=False):
     """How the head turns: `mld`, `random`, `still` or `face`."""
     attend: str | Iterable[str] | None
     """Classes or tags whose sources the head turns to face."""
+    neck_speed: float | str | None
+    """How many degrees a second the neck turns, up to 360. The default is 40."""
     extract: str | Iterable[str] | None
     """Classes or tags whose sound is extracted."""
     alert: str | Iterable[str] | None
@@ -95,6 +100,13 @@ def _read_spacing(given: float | str) -> float:
     return metres
 
 
+def _read_neck_speed(given: float | str) -> float:
+    speed = _number(given)
+    if not 0 < speed <= FASTEST_NECK:
+        raise CasaError(f"--neck-speed takes degrees a second, above 0 and up to {FASTEST_NECK}, not '{given}'")
+    return speed
+
+
 def _read_sensitivity(given: float | Mapping[str, float] | str) -> Sensitivity:
     if isinstance(given, Mapping):
         pairs: list[tuple[str, float | str]] = list(given.items())
@@ -125,6 +137,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "mic_spacing": _read_spacing,
     "strategy": str.lower,
     "attend": read_names,
+    "neck_speed": _read_neck_speed,
     "extract": read_names,
     "alert": read_names,
     "sensitivity": _read_sensitivity,

@@ -32,6 +32,7 @@ class Options:
     yaw: str | Path | None = None
     strategy: str | None = None
     attend: tuple[str, ...] = ()
+    neck_speed: float | None = None
     extract: tuple[str, ...] = ()
     alert: tuple[str, ...] = ()
     sensitivity: Sensitivity = field(default_factory=Sensitivity)
@@ -54,7 +55,7 @@ class Options:
         return replace(self, **paths)
 
     def setup(self, base: Setup) -> Setup:
-        """`base`, with the head, the noise profile and the trust that these options give."""
+        """`base`, with the head, the neck's speed, the noise profile and the trust that these options give."""
         if self.head and self.mic_spacing is not None:
             raise CasaError("give either --head or --mic-spacing")
         head = base.head
@@ -63,7 +64,9 @@ class Options:
         elif self.mic_spacing is not None:
             head = bare_pair(self.mic_spacing)
         own_noise = read_profile(Path(self.profile)) if self.profile else base.own_noise
-        return replace(base, head=head, own_noise=own_noise, trust_channels=base.trust_channels or self.trust_channels)
+        neck = base.neck.model_copy(update={"speed": self.neck_speed}) if base.neck and self.neck_speed else base.neck
+        trust_channels = base.trust_channels or self.trust_channels
+        return replace(base, head=head, neck=neck, own_noise=own_noise, trust_channels=trust_channels)
 
     def chosen_preset(self, stored: Preset | None = None) -> Preset:
         """The named preset, or else a session's `stored` one, or else the default, with these options on its lines."""

@@ -48,7 +48,7 @@ def casa() -> None:
 )
 @option_group(common.EARS, *common.HEAD, common.PROFILE)
 @common.ANALYSIS
-@option_group(common.TURNING, common.STRATEGY, common.ATTEND)
+@option_group(common.TURNING, common.STRATEGY, common.ATTEND, common.NECK_SPEED)
 @common.RESULTS
 @common.SERVERS
 def sim(scene: str, fast: bool, seed: int | None, duration: float | None, play: bool, **shared: Any) -> None:
@@ -74,6 +74,7 @@ def sim(scene: str, fast: bool, seed: int | None, duration: float | None, play: 
     common.TURNING,
     common.STRATEGY,
     common.ATTEND,
+    common.NECK_SPEED,
     option("--neck-limit", type=Number(0, 180), default=90, metavar="DEGREES", help="How far it turns to each side."),
 )
 @common.RESULTS

@@ -104,6 +104,7 @@ TURNING = "Turning the head"
 STRATEGY = option(
     "--strategy", metavar="NAME", help="mld (keep the sources apart), face (the loudest source), random or still."
 )
+NECK_SPEED = option("--neck-speed", metavar="DEGREES", help="How far the neck turns in a second: 40, or up to 360.")
 ATTEND = listing("--attend", "Face the sources of these classes or tags, as in speech,alarm.")
 
 HOST = option("--host", default=DEFAULT_HOST, metavar="ADDRESS", help="The address that bus and dashboard listen on.")

@@ -44,6 +44,8 @@ def simulate(
     spec = load_scene(path)
     if seed is not None:
         spec = spec.model_copy(update={"seed": seed})
+    if options.neck_speed:
+        spec = spec.model_copy(update={"robot": spec.robot.model_copy(update={"speed": options.neck_speed})})
     neck = Neck(limit=spec.robot.limit, speed=spec.robot.speed)
     setup = options.setup(Setup(input=path.stem, neck=neck, trust_channels=True))
     simulation = Simulation(spec, setup.head, path.parent)
@@ -68,4 +70,4 @@ def simulate(
     # With the dashboard open, the scene goes round until the user ends it.
     seconds = duration or (ENDLESS_SECONDS if outputs.web and not fast else spec.duration)
     blocks = round(seconds / BLOCK_SECONDS) if fast else None
-    runner.run(path.stem, simulation.arrivals(seconds, paced=not fast), session, blocks, controls)
+    runner.run(path.stem, simulation.arrivals(seconds, paced=not fast, ticking=True), session, blocks, controls)
