@@ -80,14 +80,19 @@ class Stretches(Generic[Piece]):
 
 
 def _streams(board: View) -> Iterator[tuple[int, Array, bool, Array | None]]:
-    """Each stream's id, mask, whether it sounds, and the detector's logits for it."""
+    """Each stream's id, mask, whether it sounds, and the detector's logits for it.
+
+    A class that is on no source lies in what the streams leave of the mixture, so that is the mixture's mask here.
+    """
     masks, tracks = board.get(Masks), board.get(Tracks)
     mixture, streams = board.get(MixtureScores), board.get(StreamScores)
+    rest = mixture_mask(board[Cues])[0]
     if masks and tracks:
         ids = masks.ids.tolist()
         active = {track.id for track in tracks.tracks if track.active}
         logits = dict(zip(streams.ids.tolist(), streams.logits, strict=True)) if streams else {}
         for source, mask in zip(ids, stream_masks(masks, ids, board[Spectra]), strict=True):
+            rest = rest - mask
             yield source, mask, source in active, logits.get(source)
     if mixture_counts(board):
-        yield MIXTURE, mixture_mask(board[Cues])[0], True, mixture.logits if mixture else None
+        yield MIXTURE, rest.clip(min=0), True, mixture.logits if mixture else None
