@@ -291,7 +291,7 @@ class Kind(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Calibration:
+class DetectorOutputs:
     """What a detector's file says about its outputs."""
 
     classes: tuple[str, ...]
@@ -306,7 +306,7 @@ class MixtureScores(Hypothesis):
     name = "mixture_scores"
     logits: Array
     """[classes]."""
-    calibration: Calibration
+    outputs: DetectorOutputs
     kind_logits: Array | None = None
     """[kinds], from a detector that knows them."""
 
@@ -318,7 +318,7 @@ class StreamScores(Hypothesis):
     ids: Array
     logits: Array
     """[active streams, classes]."""
-    calibration: Calibration
+    outputs: DetectorOutputs
     kind_logits: Array | None = None
     """[active streams, kinds], from a detector that knows them."""
 

@@ -10,7 +10,7 @@ from casa.conventions import FRAMES, Array
 from casa.engine.blackboard import View
 from casa.engine.compiled import compiled
 from casa.errors import CasaError
-from casa.hypotheses import Calibration, Cues, Kind, Masks, MixtureScores, Spectra, StreamScores, Tracks
+from casa.hypotheses import Cues, DetectorOutputs, Kind, Masks, MixtureScores, Spectra, StreamScores, Tracks
 from casa.knowledge import Setup
 from casa.knowledge_sources.front_end.bands import BANDS
 from casa.knowledge_sources.front_end.cues import ABOVE_OWN_NOISE, SILENCE
@@ -73,7 +73,7 @@ class Detector(LearnedSource):
         super().__init__(setup, options)
         try:
             found = self.model.metadata
-            self.calibration = Calibration(
+            self.outputs = DetectorOutputs(
                 tuple(found["classes"]),
                 tuple(found["class_thresholds"]),
                 tuple(found["label_thresholds"]),
@@ -110,7 +110,7 @@ class MixtureDetector(NetworkDetector):
 
     def run(self, board: View) -> Iterator[MixtureScores]:
         logits, self._state, kind_logits = self._detect(board, mixture_mask(board[Cues]), self._state)
-        yield MixtureScores(logits[0], self.calibration, None if kind_logits is None else kind_logits[0])
+        yield MixtureScores(logits[0], self.outputs, None if kind_logits is None else kind_logits[0])
 
 
 class StreamDetector(NetworkDetector):
@@ -125,9 +125,9 @@ class StreamDetector(NetworkDetector):
 
     def run(self, board: View) -> Iterator[StreamScores]:
         ids, masks = active_masks(board[Masks], board[Tracks], board[Spectra])
-        logits = np.zeros((0, len(self.calibration.classes)), np.float32)
+        logits = np.zeros((0, len(self.outputs.classes)), np.float32)
         kind_logits = None
         if ids:
             logits, states, kind_logits = self._detect(board, masks, self._states.gather(ids, board[Tracks]))
             self._states.store(ids, states)
-        yield StreamScores(np.array(ids, int), logits, self.calibration, kind_logits)
+        yield StreamScores(np.array(ids, int), logits, self.outputs, kind_logits)

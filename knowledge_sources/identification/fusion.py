@@ -16,22 +16,24 @@ FADE = 0.7
 """What a block's logits still count one block later."""
 RULES = {"mixture": 2, "classes": 3, "streams": 5}
 """How many terms each set of weights takes: for a block without streams, for one with them, and for a stream."""
+_TERMS = 5
+_NOW, _MEAN, _MIXTURE_NOW, _MIXTURE_MEAN, _RIVAL_LEAD = range(_TERMS)
 _FORGOTTEN_BLOCKS = 20
 _NOTHING_HEARD = -30
 
 
 @compiled
 def _terms(logits: Array, earlier_means: Array, weights: Array) -> Array:
-    terms = np.zeros((*logits.shape, 5))
-    for kind in range(logits.shape[1]):
-        strongest = 0.0
-        for row in range(len(logits)):
-            now, own = logits[row, kind], terms[row, kind]
-            own[0], own[1] = now, earlier_means[row, kind] + (now - earlier_means[row, kind]) / weights[row]
-            own[2], own[3], own[4] = terms[0, kind, 0], terms[0, kind, 1], -max(own[0] + own[1], 0) / 2
-            strongest = max(strongest, -own[4]) if row else 0.0
-        for row in range(len(logits)):  # a class that is stronger in another stream may only have leaked into this one
-            terms[row, kind, 4] += strongest
+    terms = np.zeros((*logits.shape, _TERMS))
+    for column in range(logits.shape[1]):
+        own = terms[:, column]
+        own[:, _NOW] = logits[:, column]
+        own[:, _MEAN] = earlier_means[:, column] + (logits[:, column] - earlier_means[:, column]) / weights
+        own[:, _MIXTURE_NOW] = own[0, _NOW]
+        own[:, _MIXTURE_MEAN] = own[0, _MEAN]
+        # A class that is stronger in another stream may only have leaked into this one.
+        strength = np.maximum(own[:, _NOW] + own[:, _MEAN], 0) / 2
+        own[:, _RIVAL_LEAD] = (strength[1:].max() if len(logits) > 1 else 0.0) - strength
     return terms
 
 
@@ -51,7 +53,7 @@ class Recollection:
         weights = [1 + weight * FADE ** (block - then) for then, weight, _ in pasts]
         terms = _terms(np.asarray(logits, float), np.array([mean for *_, mean in pasts], float), np.array(weights))
         for row, each in enumerate([MIXTURE, *ids]):
-            self._past[each] = block, weights[row], terms[row, :, 1]
+            self._past[each] = block, weights[row], terms[row, :, _MEAN]
         return terms
 
 
@@ -126,7 +128,7 @@ class BlockFusion:
         mixture, streams = board.get(MixtureScores), board.get(StreamScores)
         if not (either := mixture or streams):
             return None
-        of_mixture, of_streams = either.calibration, (streams or either).calibration
+        of_mixture, of_streams = either.outputs, (streams or either).outputs
         if of_mixture.classes != of_streams.classes:
             raise ValueError("the mixture and stream detectors must have the same classes")
         ids = streams.ids.tolist() if streams else []

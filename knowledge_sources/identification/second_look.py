@@ -36,7 +36,7 @@ class SecondLook(LearnedSource):
 
     def ready(self, board: View) -> bool:
         scores = board.get(MixtureScores) or board.get(StreamScores)
-        return scores is not None and scores.calibration.kinds == self.kinds
+        return scores is not None and scores.outputs.kinds == self.kinds
 
     def run(self, board: View) -> Iterator[SecondOpinions]:
         yield SecondOpinions(tuple(self._look(source, pieces) for source, pieces in self._stretches.due(board)))

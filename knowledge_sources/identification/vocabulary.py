@@ -17,7 +17,7 @@ _ASKING = {"attend": "--attend", "names": "--alert", "sensitivities": "--sensiti
 def vocabulary(stages: Iterable[KnowledgeSource]) -> tuple[list[str], list[str]]:
     """The classes, and the tags with all that are wider, that these stages can give."""
     stages = list(stages)
-    detectors = [stage.calibration for stage in stages if isinstance(stage, Detector)]
+    detectors = [stage.outputs for stage in stages if isinstance(stage, Detector)]
     classes = [name for detector in detectors for name in detector.classes]
     tags = [tag for stage in stages if isinstance(stage, Tagger) for tag in stage.tags]
     for rules in (stage.rules for stage in stages if isinstance(stage, Namer) and stage.rules):

@@ -25,7 +25,7 @@ class LassoDetector(Detector):
     def run(self, board: View) -> Iterator[MixtureScores]:
         self._window.advance(board[Ratemap], board[Modulation], board[SpectralFeatures])
         (logits,) = self.model.run(vectors=self._window.block_vector()[None])
-        yield MixtureScores(logits[0], self.calibration)
+        yield MixtureScores(logits[0], self.outputs)
 
 
 class StreamLassoDetector(Detector):
@@ -45,7 +45,7 @@ class StreamLassoDetector(Detector):
         self._window.advance(board[Ratemap], board[Modulation])
         ids, masks = active_masks(board[Masks], board[Tracks], board[Spectra])
         (logits,) = self.model.run(vectors=self._window.stream_vectors(masks))
-        yield StreamScores(np.array(ids, int), logits, self.calibration)
+        yield StreamScores(np.array(ids, int), logits, self.outputs)
 
 
 class FrameDetector(Detector):
@@ -64,4 +64,4 @@ class FrameDetector(Detector):
     def run(self, board: View) -> Iterator[MixtureScores]:
         self._window.advance(board[Ratemap], board[Modulation])
         logits, self._state = self.model.run(frames=self._window.frame_vectors()[None], state=self._state)
-        yield MixtureScores(logits[0], self.calibration)
+        yield MixtureScores(logits[0], self.outputs)

@@ -17,6 +17,7 @@ BIAS_PENALTY = 4e-3
 """Keeps the kinds' biases near 0, since most kinds have only four validation clips."""
 CAUTIONS = (0.0, 0.75, 1.5, 2.25, 3.0)
 THRESHOLDS = np.arange(-3, 4.01, 0.1)
+TAG_THRESHOLDS = np.arange(0.2, 0.91, 0.025)
 SOFTNESS = 0.3
 """Logits over which a sound near a threshold counts in part, so that no single clip decides."""
 OWN_RECALL = 0.4
@@ -139,13 +140,9 @@ def _choose_tag_threshold(
     tags = np.array([kind.tag or "" for kind in rules.kinds])
     right = tags[said] == tags[true]
     everyday = np.array([kind.tag is not None and kind.label is None for kind in rules.kinds])[said]
-    candidates = np.arange(0.2, 0.91, 0.025)
-    enough = [
-        each
-        for each in candidates
-        if right[everyday & (sure >= each)].sum() >= precision * (everyday & (sure >= each)).sum()
-    ]
-    threshold = round(float(min(enough, default=candidates[-1])), 3)
+    given = everyday & (sure >= TAG_THRESHOLDS[:, None])
+    precise = (given & right).sum(axis=1) >= precision * given.sum(axis=1)
+    threshold = round(float(TAG_THRESHOLDS[precise].min(initial=TAG_THRESHOLDS[-1])), 3)
     recalls = {tag: (right & (sure >= threshold))[tags[true] == tag].mean() for tag in np.unique(tags[true]) if tag}
     by_tag = {str(tag): round(float(recall), 2) for tag, recall in recalls.items()}
     return threshold, {"tags_right": round(float(np.mean(list(by_tag.values()) or [0])), 3), "right_by_tag": by_tag}

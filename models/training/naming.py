@@ -74,7 +74,7 @@ def _blank_rules(pipeline: Pipeline, recipe: NamingRecipe, data: Data) -> tuple[
     detector = next((stage for stage in stages if isinstance(stage, NetworkDetector)), None)
     kinds: tuple[Kind, ...]
     if detector:
-        classes, kinds = detector.calibration.classes, detector.calibration.kinds
+        classes, kinds = detector.outputs.classes, detector.outputs.kinds
     else:  # only names are taken from the clips here, so their licences do not matter
         everything = data.corpus("train", classes=recipe.classes)
         classes = tuple(everything.classes(recipe.classes))

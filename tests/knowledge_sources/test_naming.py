@@ -5,7 +5,7 @@ import pytest
 
 from casa.engine.scheduler import Scheduler
 from casa.errors import CasaError
-from casa.hypotheses import Block, Calibration, Kind, MixtureScores, Names, StreamScores, Track, Tracks
+from casa.hypotheses import Block, DetectorOutputs, Kind, MixtureScores, Names, StreamScores, Track, Tracks
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.identification.names import answers_to, tag_name
 from casa.knowledge_sources.identification.naming import Namer
@@ -23,7 +23,9 @@ KINDS = (
     Kind("male_speech", "speech"),
 )
 AS_IS = {"mixture": [1.0, 0, 0], "classes": [1.0, 0, 0, 0], "streams": [1.0, 0, 0, 0, 0, 0]}
-DETECTOR = Calibration(CLASSES, (0.5,) * 3, (0.5,) * 3, {name: np.array(each) for name, each in AS_IS.items()}, KINDS)
+DETECTOR = DetectorOutputs(
+    CLASSES, (0.5,) * 3, (0.5,) * 3, {name: np.array(each) for name, each in AS_IS.items()}, KINDS
+)
 NOTHING = {}
 
 

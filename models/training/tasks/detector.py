@@ -16,7 +16,7 @@ from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
 from casa.models.data.spectral_augmentation import disguised
 from casa.models.networks.detector import EMBEDDING, STATE, DetectorNetwork
-from casa.models.publishing.thresholds import Outcome, calibrate
+from casa.models.publishing.thresholds import Outcome, choose_thresholds
 from casa.models.training.aids import Aids
 from casa.models.training.recipe import DetectorRecipe
 from casa.models.training.tasks.identification import IdentificationTask, maybe_cut_off
@@ -112,7 +112,7 @@ class DetectorTask(IdentificationTask):
             for block in np.unique(blocks):
                 terms = recollection.terms(block, ids[blocks == block][1:], logits[blocks == block])
                 outcomes.append(Outcome(terms, example["classes"][blocks == block]))
-        metadata = calibrate(outcomes, self.classes)
+        metadata = choose_thresholds(outcomes, self.classes)
         metadata["kinds"] = self.kinds
         kinds = np.concatenate([example["kinds"] for example in examples])
         metadata["scores"]["kinds_right"] = self.kind_accuracy(np.concatenate(kind_logits), kinds)

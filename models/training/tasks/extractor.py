@@ -46,7 +46,7 @@ class ExtractorTask(Task):
         detectors = [stage for stage in self.pipeline.stages.values() if isinstance(stage, Detector)]
         if not detectors:
             raise CasaError(f"{recipe.preset}: the extractor learns from a detector, and this preset has none")
-        self.classes = list(detectors[0].calibration.classes)
+        self.classes = list(detectors[0].outputs.classes)
         self.network = self.extractor = ExtractorNetwork(len(self.classes), recipe.extractor)
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:

@@ -14,7 +14,7 @@ from casa.models.data.labels import class_labels, source_labels
 from casa.models.data.mixtures import Mixture
 from casa.models.networks.frames import Ldnn, Perceptron, Tcn
 from casa.models.networks.scaling import Standardise
-from casa.models.publishing.thresholds import calibrate_alone
+from casa.models.publishing.thresholds import choose_thresholds_alone
 from casa.models.training.aids import Aids
 from casa.models.training.recipe import FrameDetectorRecipe
 from casa.models.training.tasks.balanced import BalancedTask, kinds_of
@@ -77,7 +77,7 @@ class FrameDetectorTask(BalancedTask):
     def validate(self, examples: list[Example]) -> dict[str, Any]:
         logits = torch.cat([self.detector.by_block(self._logits(some)) for some in in_batches(examples)])
         truth = np.concatenate([each["blocks"] for each in examples])
-        metadata = calibrate_alone(logits.numpy(force=True), truth, np.zeros(truth.shape, bool), self.classes)
+        metadata = choose_thresholds_alone(logits.numpy(force=True), truth, np.zeros(truth.shape, bool), self.classes)
         weights = torch.cat([each.flatten() for each in self.detector.parameters() if each.ndim > 1])
         metadata["scores"]["inactivity"] = round(float((weights.abs() < INACTIVE_BELOW).float().mean()), 4)
         return metadata

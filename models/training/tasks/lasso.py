@@ -15,7 +15,7 @@ from casa.models.data.corpus import Corpus
 from casa.models.data.labels import class_labels, source_labels
 from casa.models.data.mixtures import Mixture
 from casa.models.networks.linear import ElasticNet
-from casa.models.publishing.thresholds import calibrate_alone
+from casa.models.publishing.thresholds import choose_thresholds_alone
 from casa.models.training.aids import Aids
 from casa.models.training.recipe import LassoRecipe
 from casa.models.training.targets import nearest_streams
@@ -61,7 +61,7 @@ class LassoTask(BalancedTask):
         false = (share(ABSENT) + share(ELSEWHERE)) / (1 + (kinds == ELSEWHERE).any(axis=0))
         self._chosen = self.regression.chosen(np.hypot(1 - share(POSITIVE), false).argmin(axis=0).tolist())
         logits = self._chosen(vectors).numpy(force=True)
-        metadata = calibrate_alone(logits, labels_of(kinds), kinds == ELSEWHERE, self.classes)
+        metadata = choose_thresholds_alone(logits, labels_of(kinds), kinds == ELSEWHERE, self.classes)
         metadata["scores"]["features_used"] = int(self._chosen.get_parameter("1.weight").count_nonzero(dim=1).median())
         return metadata | {"context": self.recipe.context}
 
