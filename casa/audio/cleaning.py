@@ -17,8 +17,8 @@ class Cleaned:
 
     samples: Array
     """[2, n] float32."""
-    own_voice: Array
-    """[n / HOP]: whether each hop holds nothing but the robot's voice, or what is left of it."""
+    own_voice: Array | None
+    """[n / HOP]: whether each hop holds nothing but the robot's voice, or what is left of it. None if none does."""
     notices: Sequence[Notice] = ()
 
 

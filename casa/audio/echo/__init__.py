@@ -1,0 +1,1 @@
+"""Takes the echo of the robot's loudspeaker out of its ears."""

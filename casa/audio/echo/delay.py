@@ -1,0 +1,43 @@
+"""Finds how much later the ears hear the reference, and thereby whether they hear it at all."""
+
+import numpy as np
+import scipy.fft
+
+from casa.conventions import Array
+
+HEARD = 4_000
+"""Samples of the ears that one look compares."""
+LONGEST_DELAY = 5_000
+"""Samples: 250 ms, and some more for the sound's way and the bus."""
+SPAN = HEARD + LONGEST_DELAY
+"""Samples of the reference that one look compares."""
+EARLIEST = -32
+"""The first lag that is searched. A microphone that is mistaken for the reference may lag the ears."""
+MEMORY = 0.6
+"""The weight that the earlier looks keep."""
+CLEAR_PEAK = 12.0
+"""How many times the correlation's RMS a peak must be. Unrelated speech stays below 9."""
+_WINDOW = np.hanning(HEARD).astype(np.float32)
+_TINY = np.float32(1e-20)
+
+
+class DelayFinder:
+    """GCC-PHAT: the inverse transform of the running mean of Y X* / |Y X*|, for the ears Y and the reference X."""
+
+    def __init__(self) -> None:
+        self._cross = np.zeros((2, SPAN // 2 + 1), np.complex64)
+
+    def look(self, ears: Array, reference: Array) -> int | None:
+        """The delay in samples at the nearer ear, if it is clear. [2, HEARD] and [SPAN] samples end together."""
+        signals = np.zeros((3, SPAN), np.float32)
+        signals[:2, -HEARD:] = ears * _WINDOW
+        signals[2] = reference
+        spectra = scipy.fft.rfft(signals)
+        cross = spectra[:2] * spectra[2].conj()
+        self._cross *= MEMORY
+        self._cross += cross * (1 / (np.abs(cross) + _TINY))
+        correlation = np.abs(np.roll(scipy.fft.irfft(self._cross), -EARLIEST, axis=1)[:, :LONGEST_DELAY])
+        is_clear = correlation.max(axis=1) > CLEAR_PEAK * np.sqrt((correlation**2).mean(axis=1))
+        if not is_clear.any():
+            return None
+        return int(correlation.argmax(axis=1)[is_clear].min()) + EARLIEST

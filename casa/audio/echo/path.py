@@ -1,0 +1,297 @@
+"""Learns the way from the loudspeaker to each ear, and subtracts the echo that it predicts.
+
+This is a partitioned frequency-domain Kalman filter. In each bin, with X the loudspeaker's spectrum p steps ago,
+W the path's part p, P its uncertainty, and E what is left of an ear:
+
+    E = Y - Σ W X        μ = P / (Σ P |X|² + 2 mean|E|²)        W += μ X* E        P *= 1 - μ |X|² / 2
+
+Someone who talks at the same time raises mean|E|², and so slows the learning by just as much as is needed.
+The loudspeaker gives x + a x³ for the reference x, and its bend a is learned in the same way.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+
+from casa.audio.cleaning import STEP
+from casa.audio.echo.frames import BANDS, BINS, EDGES, HERTZ, SILENCE, SIZE, step_spectra, with_step_before
+from casa.conventions import SPEED_OF_SOUND, Array
+from casa.engine.compiled import compiled
+
+PARTS = 10
+"""Steps of the path that are learned: 312 ms."""
+EXPECTED_SHAPE = 10 * np.array([1, *(0.03 * 0.6 ** np.arange(PARTS - 1))])
+"""The most power that each part may have over the mean gain: the direct sound with resonances, and a fading room."""
+DRIFT = 1e-4
+"""The share of its power by which the path may change in a step, unnoticed."""
+EAR_RADIUS = 0.09
+"""Metres from the neck's axis."""
+PHASE_PER_DEGREE = np.float32(2 * np.pi * EAR_RADIUS * np.radians(1) / SPEED_OF_SOUND) * HERTZ
+"""[BINS]: the most radians by which a degree of turn shifts an echo."""
+TURN_STEPS = 4.0
+"""A turn goes on in one direction, so its changes add up faster than random ones: as if over so many steps."""
+MISMATCH_WEIGHT = 0.3
+"""The weight of a new step in the correlation between what is left and the predicted echo."""
+CHANCE = 3.0
+"""Divided by a band's bins, the share of an unrelated sound that may correlate with the predicted echo."""
+MISMATCH_LEARNED = 0.2
+"""The share of a measured mismatch that is added to the uncertainty in each step."""
+BEND_DOUBT = 1e-3
+"""The most uncertainty of the bend's effect on the largest sample so far, as a share of its power."""
+BEND_DRIFT = 1e-2
+"""The share of that which is added in each step."""
+MOST_BEND = 0.5
+DISTORTION = 3e-4
+"""The share of the reference's power that the loudspeaker may spread over all frequencies, apart from its bend."""
+UNCANCELLED = 2e-3
+"""The share of the echo that is left at best."""
+TAIL_DECAY = 0.65
+"""By this the echo past the last part fades in a step, as in a room with a T60 of 1 s."""
+_REAL, _IMAGINARY, _ECHO, _LEFT = range(4)
+_HALF = np.float32(0.5)
+
+
+class _State(NamedTuple):
+    """What has been learned. Complex numbers are kept as [2, BINS], since such loops are several times faster."""
+
+    weights: Array
+    """[PARTS, 2 ears, 2, BINS]: W."""
+    doubt: Array
+    """[PARTS, BINS]: P."""
+    played: Array
+    """[PARTS, 2, BINS]: X, the latest first."""
+    noise: Array
+    """[BINS]: mean|E|²."""
+    means: Array
+    """[2 ears, BANDS, 4]: the correlation of what is left with the predicted echo, and the power of each."""
+    tail: Array
+    """[BANDS]: the power of the echo from past the last part."""
+    bend: Array
+    """a, and its uncertainty."""
+
+
+@compiled
+def _power(value: complex) -> float:
+    return value.real * value.real + value.imag * value.imag
+
+
+@compiled
+def _predict(state: _State, reference: Array, trimmed: int, out: Array) -> None:
+    """Take in the spectra [2, BINS] of x and x³, and put Σ W X and the part to be `trimmed` into `out` [4, BINS]."""
+    played = state.played
+    older = played.reshape(-1)
+    for part in range(PARTS - 1, 0, -1):
+        source = older[(part - 1) * 2 * BINS :]
+        target = older[part * 2 * BINS :]
+        for index in range(2 * BINS):
+            target[index] = source[index]
+    bend = np.float32(state.bend[0])
+    for index in range(BINS):
+        played[0, 0, index] = reference[0, index].real + bend * reference[1, index].real
+        played[0, 1, index] = reference[0, index].imag + bend * reference[1, index].imag
+    for ear in range(2):
+        echo = np.zeros((2, BINS), np.float32)
+        for part in range(PARTS):
+            weight = state.weights[part, ear]
+            sound = played[part]
+            for index in range(BINS):
+                echo[0, index] += weight[0, index] * sound[0, index] - weight[1, index] * sound[1, index]
+                echo[1, index] += weight[0, index] * sound[1, index] + weight[1, index] * sound[0, index]
+        weight = state.weights[trimmed, ear]
+        for index in range(BINS):
+            out[ear, index] = complex(echo[0, index], echo[1, index])
+            out[2 + ear, index] = complex(weight[0, index], weight[1, index])
+
+
+@compiled
+def _mismatch(means: Array, heard: Array, left: Array, powers: Array) -> Array:
+    """[BANDS]: the share of the predicted echo that is found again in what is left, because the path has changed.
+
+    It also adds this step's power of the predicted echo and of what is left to `powers` [2, BANDS].
+    """
+    mismatch = np.zeros(BANDS, np.float32)
+    for ear in range(2):
+        for band in range(BANDS):
+            cross = np.complex64(0)
+            echo_power = left_power = SILENCE
+            for index in range(EDGES[band], EDGES[band + 1]):
+                echo = heard[ear, index] - left[ear, index]
+                cross += left[ear, index] * np.conj(echo)
+                echo_power += _power(echo)
+                left_power += _power(left[ear, index])
+            powers[0, band] += echo_power / 2
+            powers[1, band] += left_power / 2
+            mean = means[ear, band]
+            for row, value in enumerate((cross.real + SILENCE, cross.imag + SILENCE, echo_power, left_power)):
+                mean[row] += MISMATCH_WEIGHT * (value - mean[row])
+            correlated = (mean[_REAL] ** 2 + mean[_IMAGINARY] ** 2) / mean[_ECHO]
+            by_chance = mean[_LEFT] * min(1, CHANCE / (EDGES[band + 1] - EDGES[band]))
+            mismatch[band] += min(1, max(0, correlated - by_chance) / mean[_ECHO]) / 2
+    return mismatch
+
+
+@compiled
+def _expect(state: _State, change: Array) -> Array:
+    """Add the path's `change` to P. Gives [3, BINS]: Σ P |X|², the last part's echo, and that of a flat spectrum."""
+    missed = np.zeros(BINS, np.float32)
+    last = np.zeros(BINS, np.float32)
+    flat = np.zeros(BINS, np.float32)
+    power = np.empty(BINS, np.float32)
+    strength = np.empty(BINS, np.float32)
+    for part in range(PARTS):
+        sound = state.played[part]
+        weight = state.weights[part]
+        doubt = state.doubt[part]
+        loudness = np.float32(0)
+        for index in range(BINS):
+            power[index] = sound[0, index] ** 2 + sound[1, index] ** 2
+            loudness += power[index] * np.float32(1 / BINS)
+        for index in range(BINS):
+            of_left = weight[0, 0, index] ** 2 + weight[0, 1, index] ** 2
+            of_right = weight[1, 0, index] ** 2 + weight[1, 1, index] ** 2
+            strength[index] = _HALF * (of_left + of_right)
+        for index in range(BINS):
+            doubt[index] += change[index] * strength[index]
+            missed[index] += doubt[index] * power[index]
+            last[index] = strength[index] * power[index]
+            flat[index] += strength[index] * loudness
+    return np.stack((missed, last, flat))
+
+
+@compiled
+def _learn_bend(state: _State, cubed: Array, left: Array, trust: Array, peak: float) -> None:
+    """A Kalman update of a, from the direct sound of x³. `peak` is the largest sample so far."""
+    slope = curvature = 0.0
+    for ear in range(2):
+        weight = state.weights[0, ear]
+        for index in range(BINS):
+            effect = complex(weight[0, index], weight[1, index]) * cubed[index]
+            slope += trust[index] * (left[ear, index] * np.conj(effect)).real
+            curvature += trust[index] * _power(effect) / 2
+    most_doubt = BEND_DOUBT / peak**4
+    doubt = min(most_doubt, state.bend[1] + BEND_DRIFT * most_doubt)
+    state.bend[1] = doubt / (1 + doubt * curvature)
+    limit = MOST_BEND / peak**2
+    state.bend[0] = max(-limit, min(limit, state.bend[0] + state.bend[1] * slope))
+
+
+@compiled
+def _learn_path(state: _State, left: Array, trust: Array) -> None:
+    """The Kalman update of W and P. `trust` is μ / P."""
+    errors = np.empty((2, 2, BINS), np.float32)
+    for ear in range(2):
+        for index in range(BINS):
+            errors[ear, 0, index] = left[ear, index].real * trust[index]
+            errors[ear, 1, index] = left[ear, index].imag * trust[index]
+    for part in range(PARTS):
+        sound = state.played[part]
+        doubt = state.doubt[part]
+        for ear in range(2):
+            weight = state.weights[part, ear]
+            error = errors[ear]
+            for index in range(BINS):
+                weight[0, index] += doubt[index] * (
+                    sound[0, index] * error[0, index] + sound[1, index] * error[1, index]
+                )
+            for index in range(BINS):
+                weight[1, index] += doubt[index] * (
+                    sound[0, index] * error[1, index] - sound[1, index] * error[0, index]
+                )
+        for index in range(BINS):
+            learned = _HALF * doubt[index] * trust[index] * (sound[0, index] ** 2 + sound[1, index] ** 2)
+            doubt[index] -= learned * doubt[index]
+
+
+@compiled
+def _update(
+    state: _State, spectra: Array, trimmed: int, heard: Array, cubed: Array, turn: float, peak: float, out: Array
+) -> None:
+    """Learn from E and the trimmed part in `spectra`. Put the power of E, and of the echo in it, into `out`."""
+    left = spectra[:2]
+    for ear in range(2):
+        for index in range(BINS):
+            state.weights[trimmed, ear, 0, index] = spectra[2 + ear, index].real
+            state.weights[trimmed, ear, 1, index] = spectra[2 + ear, index].imag
+    powers = np.zeros((2, BANDS), np.float32)
+    mismatch = _mismatch(state.means, heard, left, powers)
+    change = np.empty(BINS, np.float32)
+    for band in range(BANDS):
+        for index in range(EDGES[band], EDGES[band + 1]):
+            turned = TURN_STEPS * (turn * PHASE_PER_DEGREE[index]) ** 2
+            change[index] = min(1, DRIFT + turned + MISMATCH_LEARNED * mismatch[band])
+    expected = _expect(state, change)
+    trust = np.empty(BINS, np.float32)
+    for index in range(BINS):
+        latest = _HALF * (_power(left[0, index]) + _power(left[1, index]))
+        state.noise[index] = _HALF * (state.noise[index] + latest) + SILENCE
+        trust[index] = np.float32(1) / (expected[0, index] + np.float32(2) * state.noise[index])
+    _learn_bend(state, cubed, left, trust, peak)
+    _learn_path(state, left, trust)
+    for band in range(BANDS):
+        missed = last = flat = 0.0
+        for index in range(EDGES[band], EDGES[band + 1]):
+            # Half of a spectrum of two steps falls into one.
+            missed += expected[0, index] / 2
+            last += expected[1, index] / 2
+            flat += expected[2, index] / 2
+        uncancelled = (UNCANCELLED + mismatch[band]) * powers[0, band]
+        out[0, band] = powers[1, band]
+        out[1, band] = missed + state.tail[band] + DISTORTION * flat + uncancelled
+        state.tail[band] = TAIL_DECAY * (state.tail[band] + last) + SILENCE
+
+
+class EchoPath:
+    """The filter. Each ear has its own path, and both share one uncertainty."""
+
+    def __init__(self, power_gain: float) -> None:
+        """`power_gain` is about the echo's power over the reference's."""
+        self._state = _State(
+            weights=np.zeros((PARTS, 2, 2, BINS), np.float32),
+            doubt=np.outer(power_gain * EXPECTED_SHAPE, np.ones(BINS)).astype(np.float32),
+            played=np.zeros((PARTS, 2, BINS), np.float32),
+            noise=np.zeros(BINS, np.float32),
+            means=np.zeros((2, BANDS, 4), np.float32),
+            tail=np.zeros(BANDS, np.float32),
+            bend=np.zeros(2),
+        )
+        self._peak = float(np.sqrt(SILENCE))
+        self._steps = 0
+
+    def subtract(self, ears: Array, reference: Array, turns: Array) -> tuple[Array, Array]:
+        """The `step_spectra` of what is left of the `ears` [2, n], and [steps, 2, BANDS]: its power, and the echo's.
+
+        `reference` is [STEP + n], and ends with the ears. `turns` are the head's degrees of turn in each step.
+        """
+        heard = step_spectra(ears)
+        played = with_step_before(step_spectra(np.stack([reference, reference * reference * reference])))
+        peaks = np.abs(reference[STEP:]).reshape(-1, STEP).max(axis=1).tolist()
+        left = np.empty_like(heard)
+        powers = np.empty((len(heard), 2, BANDS), np.float32)
+        rows = np.empty((4, BINS), np.complex64)
+        for step, turn in enumerate(turns.tolist()):
+            self._peak = max(self._peak, peaks[step])
+            # A part must stay one step long. One is trimmed each time, in the transforms that the ears need anyway.
+            part = self._part_to_trim()
+            _predict(self._state, played[step], part, rows)
+            signals = scipy.fft.irfft(rows, SIZE)
+            _subtract_and_trim(signals, ears, step * STEP)
+            spectra = scipy.fft.rfft(signals)
+            left[step] = spectra[:2]
+            _update(self._state, spectra, part, heard[step], played[step, 1], turn, self._peak, powers[step])
+        return left, powers
+
+    def _part_to_trim(self) -> int:
+        """The first, which holds the direct sound, every other time, and the others in turn."""
+        self._steps += 1
+        return 0 if self._steps % 2 else 1 + self._steps // 2 % (PARTS - 1)
+
+
+@compiled
+def _subtract_and_trim(signals: Array, ears: Array, start: int) -> None:
+    """Turn the predicted echo in the first two rows into what is left, and cut the other two to one step."""
+    for ear in range(2):
+        for index in range(STEP):
+            signals[ear, index] = 0
+            signals[ear, STEP + index] = ears[ear, start + index] - signals[ear, STEP + index]
+            signals[2 + ear, STEP + index] = 0
