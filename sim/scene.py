@@ -4,7 +4,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from casa.config import Settings, check, read_toml
 from casa.knowledge import Neck
@@ -48,14 +48,41 @@ class NoiseSpec(Settings):
     """dB an octave."""
 
 
+def _in_order(schedule: list[tuple[float, float]]) -> list[tuple[float, float]]:
+    edges = [0.0, *(time for span in schedule for time in span)]
+    if edges != sorted(edges):
+        raise ValueError("the spans of a schedule must be [start, end], in order, and not overlap")
+    return schedule
+
+
+Schedule = Annotated[list[tuple[float, float]], AfterValidator(_in_order)]
+"""[start, end] spans in seconds."""
+
+
+class VoiceSpec(Settings):
+    """What the robot itself says. `sound`, `schedule` and `pause` are like a source's."""
+
+    sound: str
+    level_db: Level = -20.0
+    schedule: Schedule | None = None
+    pause: float = Field(0.3, ge=0, le=3600)
+    delay: float = Field(0.1, ge=0, le=1)
+    """Seconds from playing a sample to the loudspeaker."""
+    drive: float = Field(1.0, ge=0, le=10)
+    """The loudspeaker gives tanh(drive · x), where x peaks at 1. At 0 it does not distort."""
+    tells: list[Literal["reference", "speaking"]] = ["reference", "speaking"]
+    """What the listener is given."""
+
+
 class RobotSpec(Neck):
-    """The neck's limits, and the robot's own noise."""
+    """The neck's limits, and the robot's own noise and voice."""
 
     yaw: float = 0.0
     """The direction of the base in the world."""
     fan_db: Level | None = None
     motor_db: Level | None = None
     """While the neck turns at 40°/s."""
+    voice: VoiceSpec | None = None
 
 
 class SourceSpec(Settings):
@@ -76,8 +103,8 @@ class SourceSpec(Settings):
     """While it sounds. -30 unless `snr_db` is given."""
     snr_db: float | None = Field(None, ge=-60, le=60)
     """Relative to the first source; for the first source itself, to the noise."""
-    schedule: list[tuple[float, float]] | None = None
-    """[start, end] spans in seconds; all the time without."""
+    schedule: Schedule | None = None
+    """Without one, it sounds all the time."""
     pause: float = Field(0.3, ge=0, le=3600)
     """Between two repeats of the sound."""
 
@@ -89,9 +116,6 @@ class SourceSpec(Settings):
             raise ValueError("give either level_db or snr_db")
         if any(first[0] >= second[0] for first, second in pairwise(self.path or [])):
             raise ValueError("the times of a path must rise")
-        edges = [0.0, *(time for span in self.schedule or [] for time in span)]
-        if edges != sorted(edges):
-            raise ValueError("the spans of a schedule must be [start, end], in order, and not overlap")
         return self
 
 

@@ -13,13 +13,14 @@ from casa.engine.session import Arrival, Sink, Step
 from casa.errors import CasaError
 from casa.heads import Head, load_head
 from casa.hypotheses import Block
-from casa.records import NeckCommand, Truth
+from casa.records import NeckCommand, Notice, Truth
 from casa.sim.emitter import Emitter, find_sound
 from casa.sim.library import read_clip
 from casa.sim.noise import diffuse_noise, looped
 from casa.sim.robot import Robot, at_level
 from casa.sim.rooms import FreeField, InShoebox, Measured, Propagation, Shoebox
-from casa.sim.scene import MAX_SCENE_SOURCES, SceneSpec, SourceSpec
+from casa.sim.scene import MAX_SCENE_SOURCES, SceneSpec, SourceSpec, VoiceSpec
+from casa.sim.voice import Voice
 from casa.spatial.sofa import MAX_ELEVATION, Responses, read_sofa
 
 DEFAULT_LEVEL_DB = -30.0
@@ -54,6 +55,7 @@ class Simulation(Sink):
         """Each source alone at the ears, in the latest block."""
         for source in spec.sources:
             self.add(source)
+        self._voice = self._new_voice(spec.robot.voice) if spec.robot.voice else None
 
     def add(self, spec: SourceSpec) -> None:
         """Add a source. Like `remove` and an emitter's `drag` and `muted`, it is safe from another thread."""
@@ -79,6 +81,8 @@ class Simulation(Sink):
         """The next block, and where its sources are."""
         yaw, own_noise = self.robot.move(index * BLOCK)
         in_scene = index % round(self.spec.duration / BLOCK_SECONDS) * BLOCK
+        if self._voice:
+            own_noise += self._voice.render(in_scene, yaw)
         rendered = [emitter.render(in_scene, yaw) for emitter in self.emitters]
         self.images = np.array([image for image, _ in rendered], np.float32).reshape(-1, 2, BLOCK)
         block = Block(index, self._at_the_ears(index, own_noise), yaw, self.spec.robot.yaw)
@@ -101,10 +105,10 @@ class Simulation(Sink):
             for ticks in range(1, TICKS) if ticking else ():
                 self._commanded = False
                 complete_at = wait_until(block.start + ticks * TICK_SECONDS)
-                yield Arrival(ticks=block.ticks(ticks - 1, ticks), complete_at=complete_at)
+                yield Arrival(ticks=self._as_heard(block, ticks).ticks(ticks - 1, ticks), complete_at=complete_at)
                 if self._commanded:
                     block, truth = self._render_again(block, truth, ticks)
-            yield Arrival(block, [truth], wait_until(block.end))
+            yield Arrival(self._as_heard(block, TICKS), [truth, *self._notices()], wait_until(block.end))
 
     def write(self, step: Step) -> None:
         for record in step.records:
@@ -115,6 +119,8 @@ class Simulation(Sink):
     def _render_again(self, block: Block, truth: Truth, ticks: int) -> tuple[Block, Truth]:
         """The block as it goes on after so many ticks, now that the neck has a new command."""
         yaw, own_noise = self.robot.move_again(block.index * BLOCK, ticks * HOPS_IN_A_TICK)
+        if self._voice:
+            own_noise += self._voice.render_again(yaw)
         images = [emitter.render_again(yaw) for emitter in self.emitters[: len(self.images)]]
         heard = np.arange(BLOCK) < ticks * TICK
         self.images = np.where(heard, self.images, np.array(images, np.float32).reshape(self.images.shape))
@@ -123,6 +129,18 @@ class Simulation(Sink):
         azimuths = [round(wrap(each.world_azimuth - block.head_yaw), 2) for each in truth.sources]
         sources = [each.model_copy(update={"azimuth": at}) for each, at in zip(truth.sources, azimuths, strict=True)]
         return block, truth.model_copy(update={"sources": sources})
+
+    def _new_voice(self, spec: VoiceSpec) -> Voice:
+        seed = [self.spec.seed, 0]
+        clip, _ = find_sound(spec.sound, self._folder, np.random.default_rng(seed), self._read)
+        return Voice(spec, clip, self.spec.robot.yaw, lambda source: self._propagation(source, seed))
+
+    def _as_heard(self, block: Block, ticks: int) -> Block:
+        """The block as the stages get it, as far as so many ticks."""
+        return self._voice.cleaned(block, ticks) if self._voice else block
+
+    def _notices(self) -> list[Notice]:
+        return self._voice.notices if self._voice else []
 
     def _at_the_ears(self, index: int, own_noise: Array) -> Array:
         return self.images.sum(axis=0) + own_noise + looped(self._noise, index * BLOCK, BLOCK)
