@@ -8,9 +8,14 @@ from typing import Any, Literal, Self
 import msgpack
 import numpy as np
 import zmq
+from numpy.typing import ArrayLike
 from pydantic import FiniteFloat
 
 from casa.addresses import DEFAULT_HOST, DEFAULT_PORT
+from casa.audio.blocks import check_rate
+from casa.audio.echo.played import LONGEST_QUEUE_SECONDS
+from casa.audio.own_voice import OwnVoice
+from casa.audio.samples import as_mono
 from casa.config import check
 from casa.conventions import HOP, RATE, Array
 from casa.engine.blackboard import Page
@@ -22,7 +27,9 @@ from casa.spatial.yaw import YawReadings
 
 QUEUE_LIMIT = 1_000
 """Messages kept for each peer. Past that a slow subscriber loses messages, and delays nobody."""
-MAX_INCOMING_BYTES = 4_096
+MAX_INCOMING_BYTES = 1 << 18
+PLAYBACK_SAMPLES = 60_000
+"""`Client` sends longer playback in pieces of this size, which fit into a message."""
 STALE_SECONDS = 2.0
 """How far a yaw's stamp may lie before the audio, or after the present."""
 LINGER_MILLISECONDS = 200
@@ -54,6 +61,27 @@ class Yaw(Record):
     """Unix time, on the clock of the machine that casa runs on."""
     yaw: FiniteFloat
     base: FiniteFloat = 0.0
+
+
+class Playback(Record):
+    """Audio that the robot has handed to its loudspeaker."""
+
+    topic: Literal["playback"] = "playback"
+    stamp: FiniteFloat
+    rate: int
+    pcm: bytes
+    """One channel of little-endian float32."""
+
+
+class Speaking(Record):
+    """The robot starts or stops speaking."""
+
+    topic: Literal["speaking"] = "speaking"
+    stamp: FiniteFloat
+    speaking: bool
+
+
+_REPORTS: dict[bytes, type[Yaw | Playback | Speaking]] = {b"playback": Playback, b"speaking": Speaking}
 
 
 def _attach(socket: zmq.Socket, host: str, port: int, bind: bool) -> zmq.Socket:
@@ -88,7 +116,7 @@ def _queueing_publisher(context: zmq.Context) -> zmq.Socket:
 
 
 def _send(socket: zmq.Socket, record: Record) -> None:
-    fields = record.model_dump(mode="python" if isinstance(record, Audio) else "json")
+    fields = record.model_dump(mode="python" if isinstance(record, Audio | Playback) else "json")
     socket.send_multipart([record.topic.encode(), msgpack.packb(fields)])
 
 
@@ -121,14 +149,17 @@ class Publisher(Sink):
         self._socket.close()
 
 
-class YawFeed:
-    """Takes a real neck's measurements from the bus. Without any, the head has not turned."""
+class RobotFeed:
+    """Takes a real robot's reports from the bus. Without any yaw, the head has not turned."""
 
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, host: str, port: int, voice: OwnVoice | None = None) -> None:
+        """What the robot says of its own voice is passed on to `voice`."""
+        self._voice = voice
         self._socket = _attach(zmq.Context.instance().socket(zmq.SUB), host, port + 1, bind=True)
         self._socket.subscribe(b"")
         self._readings = YawReadings()
-        self._complaints: set[str] = set()
+        self._complaints: set[tuple[str, str]] = set()
+        """The topic and the reason of each kind of message that was ignored."""
         self._last_asked = time.time()
 
     def receive(self, now: float) -> None:
@@ -139,22 +170,33 @@ class YawFeed:
         for _ in range(10 * QUEUE_LIMIT):  # a flood must not hold up the audio
             if not self._socket.poll(0):
                 break
-            self._take(self._socket.recv_multipart()[-1], oldest)
+            frames = self._socket.recv_multipart()
+            kind = _REPORTS.get(frames[0], Yaw)
+            try:
+                self._take(_read_report(kind, frames[-1]), oldest)
+            except CasaError as error:
+                self._complaints.add((kind.model_fields["topic"].default, str(error)))
 
-    def _take(self, message: bytes, oldest: float) -> None:
-        try:
-            reading = check(Yaw, msgpack.unpackb(message), "malformed")
-        except (CasaError, ValueError, msgpack.UnpackException) as error:
-            self._complaints.add(str(error) if isinstance(error, CasaError) else "malformed: not msgpack")
-            return
+    def _take(self, report: Yaw | Playback | Speaking, oldest: float) -> None:
+        if isinstance(report, Yaw):
+            self._take_yaw(report, oldest)
+        elif self._voice and self._voice.unix_origin is not None:
+            since_start = report.stamp - self._voice.unix_origin
+            if since_start < -LONGEST_QUEUE_SECONDS:
+                raise CasaError("stale; is its stamp a Unix time?")
+            if isinstance(report, Speaking):
+                self._voice.speaking(report.speaking, since_start)
+            elif len(report.pcm) % np.float32().itemsize:
+                raise CasaError("malformed: pcm must hold float32 samples")
+            else:
+                self._voice.play(np.frombuffer(report.pcm, "<f4"), report.rate, since_start)
+
+    def _take_yaw(self, reading: Yaw, oldest: float) -> None:
         if reading.stamp < max(oldest, self._readings.latest_time):
-            self._complaints.add(_STALE)
-        elif reading.stamp > time.time() + STALE_SECONDS:
-            self._complaints.add("stamped in the future; are the clocks in step?")
-        else:
-            if self._readings.latest_time == -math.inf:  # a client that started before casa has a backlog
-                self._complaints.discard(_STALE)
-            self._readings.add(reading.stamp, reading.yaw, reading.base)
+            raise CasaError(_STALE)
+        if self._readings.latest_time == -math.inf:  # a client that started before casa has a backlog
+            self._complaints.discard((reading.topic, _STALE))
+        self._readings.add(reading.stamp, reading.yaw, reading.base)
 
     def at(self, stamps: Array) -> tuple[Array, float]:
         """The yaw at these Unix times, and the base's at the last."""
@@ -165,8 +207,8 @@ class YawFeed:
         complaints = sorted(self._complaints)
         self._complaints.clear()
         return [
-            Notice(time=audio_time, kind="input", origin="yaw", message=f"ignored a yaw message: {each}")
-            for each in complaints
+            Notice(time=audio_time, kind="input", origin=topic, message=f"ignored a {topic} message: {why}")
+            for topic, why in complaints
         ]
 
     def close(self) -> None:
@@ -181,7 +223,7 @@ class Client:
         self._topics = {topic.encode() for topic in topics if topic}
         self._context = zmq.Context()
         self._records = _attach(self._context.socket(zmq.SUB), host, port, bind=False)
-        self._yaw = _attach(_queueing_publisher(self._context), host, port + 1, bind=False)
+        self._reports = _attach(_queueing_publisher(self._context), host, port + 1, bind=False)
         for topic in self._topics or [b""]:
             self._records.subscribe(topic)
 
@@ -203,13 +245,40 @@ class Client:
 
         It never blocks. Readings wait in a queue until the connection stands.
         """
-        _send(self._yaw, Yaw(stamp=time.time() if stamp is None else stamp, yaw=yaw, base=base))
+        _send(self._reports, Yaw(stamp=time.time() if stamp is None else stamp, yaw=yaw, base=base))
+
+    def send_playback(self, samples: ArrayLike, rate: int, stamp: float | None = None) -> None:
+        """Report audio just before you hand it to the loudspeaker, so that its echo is cancelled.
+
+        `samples` is [n] or [n, channels], as floats or PCM integers. It is taken to sound from the Unix time `stamp`
+        or now, or after what was sent before if that has not ended.
+        """
+        stamp = time.time() if stamp is None else stamp
+        mono = as_mono(samples).astype("<f4")
+        for start in range(0, len(mono), PLAYBACK_SAMPLES):
+            pcm = mono[start : start + PLAYBACK_SAMPLES].tobytes()
+            _send(self._reports, Playback(stamp=stamp, rate=check_rate(rate), pcm=pcm))
+
+    def send_speaking(self, speaking: bool, stamp: float | None = None) -> None:
+        """Report that the robot starts or stops speaking. A stop also drops the playback that has not sounded yet."""
+        _send(self._reports, Speaking(stamp=time.time() if stamp is None else stamp, speaking=speaking))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._context.destroy()  # it waits briefly for the last readings to leave
+
+
+def _read_report(kind: type[Yaw | Playback | Speaking], message: bytes) -> Yaw | Playback | Speaking:
+    try:
+        fields = msgpack.unpackb(message)
+    except (ValueError, msgpack.UnpackException) as error:
+        raise CasaError("malformed: not msgpack") from error
+    report = check(kind, fields, "malformed")
+    if report.stamp > time.time() + STALE_SECONDS:
+        raise CasaError("stamped in the future; are the clocks in step?")
+    return report
 
 
 def _milliseconds_until(deadline: float) -> int:

@@ -20,7 +20,7 @@ class Chunk:
     """Samples as they came."""
 
     samples: Array
-    """[n, 2]."""
+    """[n, 2], or [n, 3] with a reference."""
     rate: int
     at: float
     """The `time.monotonic()` at which it came."""

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
-from casa.audio.blocks import choose_channels
+from casa.audio.channels import choose_inputs
 from casa.audio.pcm import LOW_24_IN_32, PcmLayout, read_wav_header, starts_metadata
 from casa.audio.sound import CHUNK_FRAMES, Sound
 from casa.conventions import Array
@@ -47,9 +47,9 @@ _OGG_PAGE_FRAMES = 255 * 4_096
 class AudioFile:
     """The two ears of a recording: its `path`, its `rate` in Hz, and its length in `frames`."""
 
-    def __init__(self, path: Path, channels: Sequence[int] | None = None) -> None:
+    def __init__(self, path: Path, channels: Sequence[int] | None = None, reference: int | None = None) -> None:
         self._sound = open_sound(path)
-        self._channels = choose_channels(self._sound.channels, channels, path)
+        self._channels = choose_inputs(self._sound.channels, channels, reference, path)
         self.path = path
         self.rate = self._sound.rate
         self.frames = self._sound.frames
@@ -57,7 +57,7 @@ class AudioFile:
             raise CasaError(f"{path}: holds no audio")
 
     def chunks(self, start: int = 0) -> Iterator[Array]:
-        """[n, 2] float32 pieces, from exactly frame `start` to the end."""
+        """[n, 2] float32 pieces, from exactly frame `start` to the end. A reference is a third column."""
         as_stored = self._sound.channels == 2 and self._channels == [0, 1]
         for chunk in self._sound.chunks(start):
             yield chunk if as_stored else chunk[:, self._channels]

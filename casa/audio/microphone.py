@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 import msgpack
 import numpy as np
 
-from casa.audio.blocks import choose_channels
+from casa.audio.channels import choose_inputs
 from casa.audio.chunks import SILENT_INPUT_SECONDS, BackgroundReader, Chunk, Loss
 from casa.errors import CasaError
 
@@ -25,16 +25,22 @@ class Microphone:
     """The device's full name."""
 
     def __init__(
-        self, name: str | None, rate: int | None, channels: Sequence[int] | None, stop: threading.Event
+        self,
+        name: str | None,
+        rate: int | None,
+        channels: Sequence[int] | None,
+        stop: threading.Event,
+        reference: int | None = None,
     ) -> None:
-        least_channels = max(channels or (0, 1)) + 1
+        least_channels = max(*(channels or (0, 1)), reference or 0) + 1
         self._request = (name, rate, least_channels)
         self._wanted = channels
+        self._reference = reference
         self._stop = stop
         self._open()
 
     def chunks(self) -> Iterator[Chunk | Loss]:
-        """The two ears, until `stop` is set."""
+        """The two ears and any reference, until `stop` is set."""
         while not self._stop.is_set():
             while isinstance(message := self._reader.get(SILENT_INPUT_SECONDS, self._stop), dict):
                 if message["overflow"]:
@@ -78,7 +84,7 @@ class Microphone:
             if "error" in self._device:
                 raise CasaError(self._device["error"])
             self.name = self._device["name"]
-            self._channels = choose_channels(self._device["channels"], self._wanted, self.name)
+            self._channels = choose_inputs(self._device["channels"], self._wanted, self._reference, self.name)
         except CasaError:
             self.close()
             raise

@@ -6,7 +6,8 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 
-from casa.audio.blocks import check_rate, choose_channels
+from casa.audio.blocks import check_rate
+from casa.audio.channels import choose_inputs
 from casa.audio.chunks import SILENT_INPUT_SECONDS, BackgroundReader, Chunk, Delivery, Stall
 from casa.audio.pcm import LOW_24_IN_32, WAV_SIGNATURES, PcmLayout, read_wav_header, starts_metadata
 from casa.errors import CasaError
@@ -30,8 +31,9 @@ def pipe_chunks(
     channels: Sequence[int] | None,
     stop: threading.Event,
     descriptor: int = 0,
+    reference: int | None = None,
 ) -> Iterator[Delivery]:
-    """The two ears from standard input. A WAV header says more than `pcm_format` and `interleaved`.
+    """The two ears and any reference from standard input. A WAV header says more than `pcm_format` and `interleaved`.
 
     Without a `rate` it waits for that header, so that a command fails before it has made any file.
     """
@@ -42,7 +44,7 @@ def pipe_chunks(
         raise CasaError(_NEEDS_RATE)
     raw = None if rate is None else PcmLayout(check_rate(rate), interleaved, encoding)
     pipe = _Pipe(descriptor)
-    reader = BackgroundReader(_read(pipe, raw, channels), QUEUED_READS)
+    reader = BackgroundReader(_read(pipe, raw, channels, reference), QUEUED_READS)
 
     def deliveries(item: Delivery | None) -> Iterator[Delivery]:
         while item:
@@ -82,9 +84,9 @@ class _Pipe:
         return data
 
 
-def _read(pipe: _Pipe, raw: PcmLayout | None, channels: Sequence[int] | None) -> Iterator[Chunk]:
+def _read(pipe: _Pipe, raw: PcmLayout | None, channels: Sequence[int] | None, reference: int | None) -> Iterator[Chunk]:
     layout, declared = _layout(pipe, raw)
-    chosen = choose_channels(layout.channels, channels, _ORIGIN)
+    chosen = choose_inputs(layout.channels, channels, reference, _ORIGIN)
 
     def chunks(remaining: float) -> Iterator[Chunk]:
         most = round(READ_SECONDS * layout.rate) * layout.frame_bytes

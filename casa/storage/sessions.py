@@ -23,6 +23,7 @@ from casa.hypotheses import Block
 from casa.knowledge import Neck, Setup
 from casa.messages import tell
 from casa.records import Record, Scene, Truth, parse_record
+from casa.storage import own_voice
 from casa.storage.files import content_digest, readable_name
 from casa.storage.outputs import NewFiles
 
@@ -34,7 +35,8 @@ EARS = "ears.au"
 YAW = "yaw.csv"
 EARLY_YAW = "early_yaw.jsonl"
 HEAD = "head.npy"
-SESSION_FILES = (DESCRIPTION, HYPOTHESES, TRUTH, EARS, YAW, EARLY_YAW, HEAD)
+OWN_VOICE = "own_voice.csv"
+SESSION_FILES = (DESCRIPTION, OWN_VOICE, HYPOTHESES, TRUTH, EARS, YAW, EARLY_YAW, HEAD)
 _AU_HEADER = struct.pack(">4s5I8x", b".snd", 32, 0xFFFFFFFF, 6, RATE, 2)
 """Two channels of 32-bit floats, of unknown length: valid at every moment, and at any size."""
 _AU_FRAME_BYTES = 8
@@ -53,6 +55,8 @@ class Description(BaseModel):
     """The way to it from the session's folder, which holds when both are moved together."""
     recording_sha256: str | None = None
     channels: tuple[int, int] | None = None
+    reference: int | None = None
+    """The recording's channel whose echo was cancelled."""
     head: str
     tells_front_from_back: bool
     neck: Neck | None
@@ -236,6 +240,7 @@ class SessionWriter(Sink):
             self._write_yaw(step.block)
             if step.block.early_yaw is not None:
                 self._append(EARLY_YAW, f"{json.dumps([step.block.index, step.block.early_yaw.tolist()])}\n".encode())
+            self._write_own_voice(step.block)
             if self._keep_audio:
                 self._write_ears(step.block)
         self._write_records(TRUTH, [record for record in step.records if isinstance(record, Truth)])
@@ -266,6 +271,11 @@ class SessionWriter(Sink):
         # Seeking leaves silence where blocks were lost, so that the file keeps the session's clock.
         data = block.samples[:, : block.length].T.astype(">f4").tobytes()
         self._append(EARS, data, at=len(_AU_HEADER) + block.index * BLOCK * _AU_FRAME_BYTES)
+
+    def _write_own_voice(self, block: Block) -> None:
+        rows = own_voice.span_rows(block)
+        if rows:
+            self._append(OWN_VOICE, rows if OWN_VOICE in self._files else own_voice.HEADER + rows)
 
     def _write_yaw(self, block: Block) -> None:
         """Nothing until the head first turns; then a row for each hop, or one for a block without motion."""

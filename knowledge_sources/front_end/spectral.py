@@ -7,7 +7,8 @@ from casa.engine.blackboard import View
 from casa.hypotheses import Cues, OwnNoise, Spectra
 from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.front_end.bands import band_covariance
-from casa.knowledge_sources.front_end.cues import CueExtractor
+from casa.knowledge_sources.front_end.cues import ABOVE_OWN_NOISE, CueExtractor
+from casa.knowledge_sources.front_end.own_voice import is_own_voice, own_frames
 
 
 class SpectraSource(KnowledgeSource):
@@ -39,4 +40,9 @@ class CueSource(KnowledgeSource):
 
     def run(self, board: View) -> Iterator[Cues]:
         own_noise = board.get(OwnNoise)
-        yield Cues(*self._extractor.process(board[Spectra].covariance, own_noise.power if own_noise else None))
+        units, rise = self._extractor.process(board[Spectra].covariance, own_noise.power if own_noise else None)
+        own_voice = board.block.own_voice
+        if own_voice is not None:
+            is_own = is_own_voice(board.block, board[Spectra]) | own_frames(own_voice)
+            units[0, ABOVE_OWN_NOISE, is_own] = 0
+        yield Cues(units, rise)

@@ -32,6 +32,8 @@ class Keywords(TypedDict, total=False):
     """Give directions even if the channels do not look like two working ears."""
     channels: Sequence[int] | str | None
     """The left and the right channel, counted from 0."""
+    reference: int | str | None
+    """The channel that holds what the robot's own loudspeaker plays, so that its echo is cancelled."""
     yaw: str | Path | None
     """A CSV file with the head's direction over time."""
     strategy: str | None
@@ -93,6 +95,12 @@ def _read_channels(given: Sequence[int] | str) -> tuple[int, int]:
     return int(words[0]), int(words[1])
 
 
+def _read_reference(given: int | str) -> int:
+    if not str(given).strip().isdecimal():
+        raise CasaError(f"--reference takes the number of one channel, counted from 0, not '{given}'")
+    return int(given)
+
+
 def _read_spacing(given: float | str) -> float:
     metres = _number(given)
     if math.isnan(metres):
@@ -134,6 +142,7 @@ def _number(given: float | str) -> float:
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     "channels": _read_channels,
+    "reference": _read_reference,
     "mic_spacing": _read_spacing,
     "strategy": str.lower,
     "attend": read_names,

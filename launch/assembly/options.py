@@ -29,6 +29,7 @@ class Options:
     profile: str | Path | None = None
     trust_channels: bool = False
     channels: tuple[int, int] | None = None
+    reference: int | None = None
     yaw: str | Path | None = None
     strategy: str | None = None
     attend: tuple[str, ...] = ()

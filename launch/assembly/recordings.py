@@ -8,6 +8,7 @@ from typing import Any
 
 from casa.audio.blocks import Blocker
 from casa.audio.files import AudioFile
+from casa.audio.own_voice import OwnVoice
 from casa.conventions import BLOCK_SECONDS
 from casa.engine.session import Arrival, Session, Sink
 from casa.errors import CasaError
@@ -19,7 +20,8 @@ from casa.records import Gap, Scene
 from casa.spatial.yaw import YawTable, read_yaw
 from casa.storage.files import readable_name
 from casa.storage.outputs import NewFiles
-from casa.storage.sessions import DESCRIPTION, YAW, StoredSession, describe_recording
+from casa.storage.own_voice import read_spans
+from casa.storage.sessions import DESCRIPTION, OWN_VOICE, YAW, StoredSession, describe_recording
 
 
 class Recording:
@@ -31,12 +33,14 @@ class Recording:
         self._stored = stored = StoredSession(path) if path.is_dir() else None
         if stored:
             self._channels = options.channels or stored.description.channels
-            self.audio = AudioFile(stored.find_audio(), self._channels)
+            self._reference = stored.description.reference if options.reference is None else options.reference
+            self.audio = AudioFile(stored.find_audio(), self._channels, self._reference)
             self.setup = options.setup(stored.setup())
             self.preset = options.chosen_preset(None if options.preset else _stored_preset(stored))
         else:
             self._channels = options.channels
-            self.audio = AudioFile(path, self._channels)
+            self._reference = options.reference
+            self.audio = AudioFile(path, self._channels, self._reference)
             self.setup = options.setup(Setup(input=readable_name(name or path)))
             self.preset = options.chosen_preset()
         self.seconds = self.audio.frames / self.audio.rate
@@ -45,7 +49,7 @@ class Recording:
 
     def session(self, sinks: list[Sink], new_files: NewFiles | None = None) -> Session:
         """A session that is set up for this input, and writes the folders that the options name."""
-        description: dict[str, Any] = {"channels": self._channels}
+        description: dict[str, Any] = {"channels": self._channels, "reference": self._reference}
         if self._options.out:
             description |= describe_recording(self.audio.path, Path(self._options.out))
         return open_session(self._options, self.setup, self.preset, sinks, new_files=new_files, **description)
@@ -57,10 +61,17 @@ class Recording:
 
     def blocks_from(self, first: int) -> Iterator[Arrival]:
         """Every block from the one with the index `first` on."""
-        blocker = Blocker(self.audio.rate, self._pose, first)
+        blocker = Blocker(self.audio.rate, self._pose, first, cleaner=self._cleaner())
         for chunk in self.audio.chunks(round(first * BLOCK_SECONDS * self.audio.rate)):
             yield from blocker.push(chunk)
         yield from blocker.finish()
+
+    def _cleaner(self) -> OwnVoice | None:
+        """A session's own audio has been cleaned already, and only its marks are needed."""
+        if self._reference is not None:
+            return OwnVoice(has_reference=True)
+        spans = read_spans(self._stored.folder / OWN_VOICE) if self._stored else []
+        return OwnVoice(spans=spans) if spans else None
 
     def _read_pose(self) -> YawTable | None:
         if self._options.yaw:

@@ -37,7 +37,9 @@ def casa() -> None:
 
 
 @casa.command(section=LIVE)
-@argument("scene", default="emergency", help="emergency (the default), conversation, street, party or a TOML file.")
+@argument(
+    "scene", default="emergency", help="emergency (default), conversation, street, party, interruption or a file."
+)
 @option_group(
     "The simulation",
     flag("--fast", help="Do not keep to real time."),
@@ -68,7 +70,7 @@ def sim(scene: str, fast: bool, seed: int | None, duration: float | None, play: 
     common.PLAY,
     common.EXTRACT,
 )
-@option_group(common.EARS, *common.HEAD, common.CHANNELS, common.TRUST, common.PROFILE)
+@option_group(common.EARS, *common.HEAD, common.CHANNELS, common.REFERENCE, common.TRUST, common.PROFILE)
 @common.ANALYSIS
 @option_group(
     common.TURNING,

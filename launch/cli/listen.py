@@ -11,9 +11,10 @@ from casa.audio.chunks import Delivery
 from casa.audio.devices import input_devices
 from casa.audio.live import live_arrivals
 from casa.audio.microphone import Microphone
+from casa.audio.own_voice import OwnVoice
 from casa.audio.pipe import pipe_chunks
 from casa.audio.playback import Player
-from casa.bus import YawFeed
+from casa.bus import RobotFeed
 from casa.conventions import BLOCK_SECONDS, Array
 from casa.engine.session import Arrival, Session, Sink
 from casa.errors import CasaError
@@ -32,14 +33,20 @@ class LiveInput:
     pcm_format: str
     input_channels: int
     channels: tuple[int, int] | None
+    reference: int | None = None
 
     @contextmanager
     def open(self, stop: threading.Event) -> Iterator[tuple[str, Iterator[Delivery]]]:
         """The input's name and its audio."""
         if self.device == "-":
-            yield "stdin", pipe_chunks(self.rate, self.pcm_format, self.input_channels, self.channels, stop)
+            yield (
+                "stdin",
+                pipe_chunks(
+                    self.rate, self.pcm_format, self.input_channels, self.channels, stop, reference=self.reference
+                ),
+            )
         else:
-            with closing(Microphone(self.device, self.rate, self.channels, stop)) as microphone:
+            with closing(Microphone(self.device, self.rate, self.channels, stop, self.reference)) as microphone:
                 yield microphone.name, microphone.chunks()
 
 
@@ -60,10 +67,15 @@ def listen(
     setup = options.setup(Setup(neck=Neck(limit=neck_limit) if on_the_bus else None))
     preset = options.chosen_preset()
     preset.warm_up(setup)
+    has_reference = options.reference is not None
+    voice = OwnVoice(has_reference) if has_reference or on_the_bus else None
+    source = replace(source, reference=options.reference)
     with ExitStack() as resources:
-        feed = resources.enter_context(closing(YawFeed(outputs.host, outputs.bus_port))) if on_the_bus else None
+        feed = (
+            resources.enter_context(closing(RobotFeed(outputs.host, outputs.bus_port, voice))) if on_the_bus else None
+        )
         name, chunks = resources.enter_context(source.open(runner.stop))
-        arrivals = live_arrivals(chunks, ticking=True, pose=partial(_fed_pose, feed) if feed else None)
+        arrivals = live_arrivals(chunks, ticking=True, pose=partial(_fed_pose, feed) if feed else None, cleaner=voice)
         if feed:
             arrivals = (_with_complaints(arrival, feed) for arrival in arrivals)
         if duration:
@@ -76,13 +88,13 @@ def listen(
         runner.run(name, arrivals, session)
 
 
-def _fed_pose(feed: YawFeed, stamps: Array) -> tuple[Array, float]:
+def _fed_pose(feed: RobotFeed, stamps: Array) -> tuple[Array, float]:
     feed.receive(stamps[0])
     yaw, base = feed.at(stamps)
     return yaw.round(3), round(base, 3)
 
 
-def _with_complaints(arrival: Arrival, feed: YawFeed) -> Arrival:
+def _with_complaints(arrival: Arrival, feed: RobotFeed) -> Arrival:
     if not arrival.block:
         return arrival
     return replace(arrival, records=[*arrival.records, *feed.notices(arrival.block.start)])

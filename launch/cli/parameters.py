@@ -47,6 +47,9 @@ def listing(name: str, help: str, metavar: str = "NAMES") -> Any:
 
 PRESET = option("--preset", metavar="NAME", help="Which stages run: default, where, thesis or a TOML file.")
 CHANNELS = option("--channels", metavar="LEFT,RIGHT", help="The ears' channels, counted from 0, as in 0,1.")
+REFERENCE = option(
+    "--reference", metavar="CHANNEL", help="The channel with what the robot plays; its echo is cancelled."
+)
 TRUST = flag("--trust-channels", help="Give directions even if the channels do not look like two working ears.")
 PROFILE = option("--profile", type=PATH, metavar="FILE", help="The robot's own noise, from `casa calibrate`.")
 YAW = option("--yaw", type=PATH, metavar="FILE", help="The head's direction over time: a CSV file with time,yaw.")
@@ -55,7 +58,7 @@ HEAD = (
     option("--mic-spacing", metavar="METRES", help="The distance between two bare microphones, with no head."),
 )
 EARS = "The ears"
-RECORDED_EARS = option_group(EARS, *HEAD, CHANNELS, TRUST, PROFILE, YAW)
+RECORDED_EARS = option_group(EARS, *HEAD, CHANNELS, REFERENCE, TRUST, PROFILE, YAW)
 
 DEVICE = argument(
     "device", required=False, help="Part of a name from `casa devices`, or - for standard input (raw samples or WAV)."
@@ -134,7 +137,7 @@ SERVERS = option_group(
         type=click.IntRange(1, LAST_PORT - 1),
         default=DEFAULT_PORT,
         metavar="PORT",
-        help="Records go out here; yaw comes in on the next port.",
+        help="Records go out here; the robot reports on the next port.",
     ),
 )
 

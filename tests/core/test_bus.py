@@ -10,7 +10,7 @@ import pytest
 import zmq
 from conftest import CASA, ROOT, refusal, wait_for
 
-from casa.bus import Audio, Client, Publisher, YawFeed
+from casa.bus import Audio, Client, Publisher, RobotFeed
 from casa.conventions import angle_between
 from casa.engine.session import Step
 from casa.launch.api import replay
@@ -70,7 +70,7 @@ def test_without_feedback_the_head_has_not_turned(spawn, port, two_sounds, tmp_p
 
 
 def test_yaw_is_aligned_by_its_stamp_and_bad_messages_are_ignored(port):
-    feed, now = YawFeed("127.0.0.1", port), time.time()
+    feed, now = RobotFeed("127.0.0.1", port), time.time()
     with zmq.Context.instance().socket(zmq.XPUB) as robot:
         robot.connect(f"tcp://127.0.0.1:{port + 1}")
         wait_for(lambda: feed.receive(now) or robot.poll(0))
@@ -121,7 +121,7 @@ def test_a_client_gets_only_the_topics_that_it_named(port):
 
 
 def test_every_yaw_arrives_from_the_very_first(port):
-    feed, now = YawFeed("127.0.0.1", port), time.time()
+    feed, now = RobotFeed("127.0.0.1", port), time.time()
 
     def yaw_at(stamp):
         feed.receive(now)
@@ -138,7 +138,7 @@ def test_every_yaw_arrives_from_the_very_first(port):
 
 
 def test_a_turn_during_a_stall_of_the_audio_counts(port):
-    feed, now = YawFeed("127.0.0.1", port), time.time()
+    feed, now = RobotFeed("127.0.0.1", port), time.time()
     feed.receive(now - 6)
     with Client(port=port) as client:
         client.send_yaw(50, stamp=now - 4)
