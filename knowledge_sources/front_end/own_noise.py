@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from casa.conventions import BLOCK_SECONDS, FRAMES, Array
+from casa.conventions import BLOCK_SECONDS, Array
 from casa.engine.blackboard import View
 from casa.hypotheses import Block, Masks, OwnNoise, Spectra
 from casa.knowledge import KnowledgeSource, Setup
+from casa.knowledge_sources.front_end.motor_noise import MotorNoise, steady_power
 from casa.knowledge_sources.localization.geometry import TURNING
 
 HEADROOM = 2.0
@@ -19,18 +20,12 @@ FAST_TURN = 3 * TURNING
 """Degrees of turn in a block during which the motor is surely at its loudest."""
 SETTLED_SECONDS = 1.0
 """How long a turn must last until the masks have let go of what is fixed to the head."""
-MEAN_OVER_QUARTILE = 2.0
-"""About the ratio of steady noise's mean power in a unit to its lower quartile."""
-
-
-def steady_power(power: Array) -> Array:
-    """[BANDS]: the mean of steady noise in [FRAMES, BANDS], from a low quantile that other sounds miss."""
-    return MEAN_OVER_QUARTILE * np.partition(power, FRAMES // 4, axis=0)[FRAMES // 4]
 
 
 class OwnNoiseSource(KnowledgeSource):
     """What no source accounts for during a turn is fixed to the head or diffuse; either way it is no source."""
 
+    wants = (Spectra,)
     feedback = (Spectra, Masks)
     gives = (OwnNoise,)
     on_demand = True
@@ -42,6 +37,9 @@ class OwnNoiseSource(KnowledgeSource):
         """With the neck's motor."""
         self._turning_seconds = 0.0
 
+    def restart(self) -> None:
+        self._motor = MotorNoise()
+
     def run(self, board: View) -> Iterator[OwnNoise]:
         block = board.earlier(Block)
         spectra = board.earlier(Spectra)
@@ -50,7 +48,9 @@ class OwnNoiseSource(KnowledgeSource):
             self._learn(block, spectra, masks)
         motor_runs = self._at_rest is not None and np.ptp(board.block.yaw) >= MOTOR_RUNS
         learned = self._in_motion if motor_runs else self._at_rest
-        known = [each for each in (self.setup.own_noise, learned) if each is not None]
+        now = board.get(Spectra)
+        motor = self._motor.process(now.power, board.block.yaw) if now else None
+        known = [each for each in (self.setup.own_noise, motor, learned) if each is not None]
         if known:
             yield OwnNoise(np.maximum.reduce(known))
 

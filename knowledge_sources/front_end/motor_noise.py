@@ -1,0 +1,62 @@
+"""The neck's motor, measured anew in each turn: the steady noise that sets in just when the head begins to move."""
+
+import numpy as np
+
+from casa.conventions import HOP, RATE, Array
+
+MOVING = 5.0 * HOP / RATE
+"""Degrees a hop. Slower motion may be a sensor's jitter."""
+LEAST_FRAMES = 3
+MOST_FRAMES = 16
+"""Of 15.6 ms, from which a level is taken."""
+RISE = 3.0
+"""How many times its power at rest a band must have in the turn."""
+LEAST_BANDS = 0.3
+"""The share of the bands that must rise. A talker's syllables raise fewer for so long."""
+MEAN_OVER_QUARTILE = 2.0
+"""About the ratio of steady noise's mean power in a unit to its lower quartile."""
+
+
+def steady_power(power: Array) -> Array:
+    """[BANDS]: the mean of steady noise in [frames, BANDS], from a low quantile that other sounds miss."""
+    quartile = len(power) // 4
+    return MEAN_OVER_QUARTILE * np.partition(power, quartile, axis=0)[quartile]
+
+
+class MotorNoise:
+    """It needs no earlier turn, so that even the first, short turn of a quick neck gives no phantom source."""
+
+    def __init__(self) -> None:
+        self._at_rest: Array | None = None
+        """[frames, BANDS]: the last frames before a turn, until that has been measured."""
+        self._motor: Array | None = None
+        """[BANDS], during a turn in which it was heard."""
+
+    def process(self, power: Array, yaw: Array) -> Array | None:
+        """[BANDS]: the motor's power in a block of [FRAMES, BANDS], if it is heard there."""
+        moving = np.flatnonzero(np.abs(yaw[1:] - yaw[:-1]) > MOVING)
+        if not len(moving):
+            self._at_rest = power[-MOST_FRAMES:]
+            self._motor = None
+            return None
+        # A frame spans two hops, so the first and the one after the last hold both rest and motion.
+        before, during, after = power[: moving[0]], power[moving[1:]], power[moving[-1] + 2 :]
+        if len(before) >= LEAST_FRAMES:
+            self._at_rest = before[-MOST_FRAMES:]
+        if len(during) >= LEAST_FRAMES:
+            self._measure(during, after)
+        motor = self._motor
+        if len(after) >= LEAST_FRAMES:
+            self._at_rest = after[-MOST_FRAMES:]
+        return motor
+
+    def _measure(self, during: Array, after: Array) -> None:
+        if self._at_rest is None:
+            if self._motor is not None:
+                self._motor = np.minimum(self._motor, RISE * steady_power(during))
+            return
+        rests = [self._at_rest, after[:MOST_FRAMES]] if len(after) >= LEAST_FRAMES else [self._at_rest]
+        level = steady_power(during[:MOST_FRAMES])
+        has_risen = level > RISE * np.max([steady_power(each) for each in rests], axis=0)
+        self._motor = np.where(has_risen, level, 0) if has_risen.mean() >= LEAST_BANDS else None
+        self._at_rest = None
