@@ -1,6 +1,6 @@
 """What the fast stages see: the ticks of the block that is coming in, and the blocks before it."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -22,7 +22,7 @@ class FastLane:
         """All that the fast stages have given in this block."""
         self.missing: list[str] = []
         """The fast stages that failed or were shed. They rest until the next block."""
-        self.seconds: Counter[str] = Counter()
+        self.seconds: dict[str, float] = defaultdict(float)
         """The time that each stage took."""
 
     def begin(self, index: int) -> None:

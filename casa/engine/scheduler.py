@@ -71,7 +71,8 @@ class Scheduler:
         posted = in_order_of_time(page.posted)
         lane.posted += posted
         lane.missing = page.missing
-        lane.seconds.update(page.seconds)
+        for name, seconds in page.seconds.items():
+            lane.seconds[name] += seconds
         return posted
 
     def process(self, block: Block, shed: bool = False) -> Page:

@@ -1,6 +1,5 @@
 """Where to turn the head. Numbers that give no other origin were set by hand on simulated scenes."""
 
-import math
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
@@ -8,30 +7,23 @@ import numpy as np
 from pydantic import field_validator
 
 from casa.config import Settings
-from casa.conventions import BLOCK_SECONDS, SILENT_DB, angle_between, class_name, wrap
+from casa.conventions import BLOCK_SECONDS, angle_between, class_name, wrap
 from casa.engine.blackboard import View
 from casa.hypotheses import Tracks
 from casa.knowledge import KnowledgeSource, Setup
+from casa.knowledge_sources.control.facing import Facing
+from casa.knowledge_sources.control.neck import command_towards, facing_angle
 from casa.knowledge_sources.control.spreading import score_noses
-from casa.knowledge_sources.identification.names import answers_to
-from casa.records import NeckCommand, Scene, Source
+from casa.knowledge_sources.reflex.hypotheses import Attention, Glance
+from casa.records import NeckCommand, Scene
 
 Strategy = Literal["mld", "random", "still", "face"]
-LEAST_TURN = 1.0
-"""Degrees."""
+STILL = 1.0
+"""Degrees in a block."""
 
 # The strategy `random`
 GOAL_KEPT = 0.8
 """The share of the goal that lasts from one block to the next; the rest is a random direction."""
-
-# The strategy `face`
-HEAD_START_DB = 6.0
-"""Of the source being faced. Without it, two talkers would have the head swing for ever."""
-FACING = 6.0
-"""Degrees within which a source is faced: about the localizer's error."""
-BEHIND = 150.0
-"""Degrees from which either shoulder is as good, once the neck is `OVER_A_SHOULDER`."""
-OVER_A_SHOULDER = 45.0
 
 # The strategy `mld`
 PROBE = 35.0
@@ -53,8 +45,8 @@ class HeadControl(KnowledgeSource):
     """Gives the neck its next half second of motion, by one of four strategies."""
 
     needs: ClassVar[tuple[type, ...]] = (Tracks,)
-    wants = (Scene,)
-    gives = (NeckCommand,)
+    wants = (Scene, Glance)
+    gives = (NeckCommand, Attention)
     priority = -1
 
     class Options(Settings):
@@ -72,10 +64,12 @@ class HeadControl(KnowledgeSource):
     def __init__(self, setup: Setup, options: Any = None) -> None:
         super().__init__(setup, options)
         self._rng = np.random.default_rng(self.options.seed)
-        self._attended = [class_name(name) for name in self.options.attend or ()]
+        self._facing = Facing([class_name(name) for name in self.options.attend or ()])
         self._goal: float | None = None
         """The neck angle that is being made for."""
-        self._facing: int | None = None
+        self._neck: float | None = None
+        self._heard_at_rest: set[int] = set()
+        """The sources that may draw the head. One that has sounded only while the neck turned may be its motor."""
 
     def steer(self, strategy: Strategy) -> None:
         """Change the strategy from the next block on."""
@@ -85,42 +79,40 @@ class HeadControl(KnowledgeSource):
     def ready(self, board: View) -> bool:
         return self.setup.neck is not None and self.options.strategy != "still"
 
-    def run(self, board: View) -> Iterator[NeckCommand]:
+    def run(self, board: View) -> Iterator[NeckCommand | Attention]:
         assert self.setup.neck
         block = board.block
-        limit = self.setup.neck.limit
         neck = wrap(float(block.yaw[-1]) - block.base_yaw)
-        if self.options.strategy == "random":
-            self._goal = GOAL_KEPT * (self._goal or 0.0) + (1 - GOAL_KEPT) * self._rng.uniform(-180, 180)
-        elif self.options.strategy == "face":
-            self._goal = self._facing_goal(board.get(Scene), neck, block.base_yaw)
+        self._note_who_is_heard(board, neck)
+        scene = board.get(Scene)
+        if self.options.strategy != "face":
+            goal = self._roaming_goal(board, neck, self.setup.neck.limit)
+        elif scene:
+            direction = self._facing.goal(scene, board.get(Glance), self._heard_at_rest, float(block.yaw[-1]))
+            goal = None if direction is None else facing_angle(direction, neck, block.base_yaw)
+            yield self._facing.attention(scene)
         else:
-            self._goal = self.spreading_goal(board, neck, limit)
-        if self._goal is None:
             return
-        self._goal = float(np.clip(self._goal, -limit, limit))
-        speed = self.setup.neck.speed
-        reach = speed * BLOCK_SECONDS
-        turn = float(np.clip(self._goal - neck, -reach, reach))
-        if abs(turn) >= LEAST_TURN:
-            yield NeckCommand(time=block.end, neck=round(neck + turn, 1), turn=round(turn, 1), speed=speed)
+        if goal is not None:
+            yield from command_towards(goal, neck, self.setup.neck, block.end)
 
-    def _facing_goal(self, scene: Scene | None, neck: float, base_yaw: float) -> float | None:
-        sources = [each for each in (scene.sources if scene else ()) if each.active]
-        if self._attended:
-            sources = [each for each in sources if answers_to(self._attended, each.label, each.tag)]
-        if not sources:
-            return self._goal
-        chosen = max(sources, key=self._appeal_db)
-        self._facing = chosen.id
-        goal = wrap(chosen.world_azimuth - base_yaw)
-        if abs(goal) > BEHIND and abs(neck) > OVER_A_SHOULDER:
-            goal = math.copysign(goal, neck)
-        return goal if abs(goal - neck) > FACING else None
+    def _note_who_is_heard(self, board: View, neck: float) -> None:
+        found = board.get(Tracks)
+        tracks = found.tracks if found else ()
+        was_still = self._neck is None or min(abs(neck - self._neck), np.ptp(board.block.yaw)) < STILL
+        self._neck = neck
+        self._heard_at_rest = {
+            each.id for each in tracks if (each.active and was_still) or each.id in self._heard_at_rest
+        }
 
-    def _appeal_db(self, source: Source) -> float:
-        level_db = SILENT_DB if source.level_db is None else source.level_db
-        return level_db + HEAD_START_DB if source.id == self._facing else level_db
+    def _roaming_goal(self, board: View, neck: float, limit: float) -> float | None:
+        """The neck angle of `random` or `mld`. Neither asks anything of the base."""
+        if self.options.strategy == "random":
+            goal: float | None = GOAL_KEPT * (self._goal or 0.0) + (1 - GOAL_KEPT) * self._rng.uniform(-180, 180)
+        else:
+            goal = self.spreading_goal(board, neck, limit)
+        self._goal = None if goal is None else float(np.clip(goal, -limit, limit))
+        return self._goal
 
     def spreading_goal(self, board: View, neck: float, limit: float) -> float | None:
         """The neck angle that the strategy `mld` makes for, if any."""
@@ -129,7 +121,9 @@ class HeadControl(KnowledgeSource):
         heard = [
             track
             for track in board[Tracks].tracks
-            if track.silent_blocks * BLOCK_SECONDS <= RECENT_SECONDS and track.confidence > LEAST_CONFIDENCE
+            if track.id in self._heard_at_rest
+            and track.silent_blocks * BLOCK_SECONDS <= RECENT_SECONDS
+            and track.confidence > LEAST_CONFIDENCE
         ]
         if not any(track.active for track in heard):
             return None

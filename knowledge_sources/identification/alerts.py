@@ -11,7 +11,8 @@ from casa.hypotheses import Identity, Names
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.identification.episodes import Episode, Episodes
 from casa.knowledge_sources.identification.names import lineage
-from casa.records import Alert, Scene
+from casa.knowledge_sources.reflex.hypotheses import Rise
+from casa.records import Alert, Onset, Scene
 
 SURE_TAG = 0.7
 """The probability from which a tag gives an alert. To be shown on a source, it needs less."""
@@ -21,6 +22,7 @@ class Alerter(KnowledgeSource):
     """It follows the same episodes as the events do, so that every labelled event has had its alert."""
 
     needs = (Scene, Names)
+    wants = (Onset, Rise)
     gives = (Alert,)
 
     class Options(Settings):
@@ -40,7 +42,7 @@ class Alerter(KnowledgeSource):
 
     def run(self, board: View) -> Iterator[Alert]:
         scene, names = board[Scene], board[Names]
-        self._episodes.hear(scene, names.unplaced)
+        self._episodes.hear(scene, names.unplaced, [*board.all(Onset), *board.all(Rise)])
         oldest = scene.start - self.options.repeat_after
         self._last_heard = {key: time for key, time in self._last_heard.items() if time >= oldest}
         for episode in self._episodes.open.values():
@@ -75,7 +77,7 @@ def _alert(episode: Episode, identity: Identity, scene: Scene) -> Alert:
     source = next((each for each in scene.sources if each.id == episode.source), None)
     return Alert(
         time=scene.end,
-        onset=episode.onset,
+        onset=episode.start,
         label=episode.label,
         tag=identity.tag if identity.label == episode.label else episode.tag,
         score=identity.scores.get(episode.label, episode.score) if episode.label else identity.tag_score,

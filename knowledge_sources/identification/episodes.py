@@ -3,11 +3,13 @@
 import cmath
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from casa.conventions import BLOCK_SECONDS, wrap
-from casa.records import Scene, Source
+from casa.knowledge_sources.identification.starts import Starts
+from casa.knowledge_sources.reflex.hypotheses import Rise
+from casa.records import Onset, Scene, Source
 
 PAUSE_SECONDS = 1.0
 """The longest silence that a sound goes on through, unless a preset says otherwise."""
@@ -24,6 +26,7 @@ class Episode:
     source: int | None
     onset: float
     offset: float
+    """The edges of its first and its last block."""
     seconds: Counter[str | None] = field(default_factory=Counter)
     """For how long it had each label."""
     scores: Counter[str | None] = field(default_factory=Counter)
@@ -33,6 +36,13 @@ class Episode:
     direction: complex = 0
     doubt: float = 0.0
     """The mirror probability times the seconds."""
+    heard_start: float | None = None
+    """When the fast lane heard it begin."""
+
+    @property
+    def start(self) -> float:
+        """When the sound began: exactly if that was heard, and otherwise with its first block."""
+        return self.onset if self.heard_start is None else self.heard_start
 
     @property
     def label(self) -> str | None:
@@ -78,14 +88,20 @@ class Episodes:
         self._pause = pause
         self._dissent: dict[int | str, Episode] = {}
         """The latest blocks of an episode, while they have another label."""
+        self._starts = Starts()
 
-    def hear(self, scene: Scene, unplaced: Mapping[str, str | None] | None = None) -> list[Episode]:
+    def hear(
+        self, scene: Scene, unplaced: Mapping[str, str | None] | None = None, starts: Sequence[Onset | Rise] = ()
+    ) -> list[Episode]:
         """Take in a scene, and return the episodes that have ended.
 
         `unplaced` holds the classes on no source, with their tags. Without it, they are told from the scene.
+        `starts` are those that the fast lane gave during the scene.
         """
         silent = [key for key in self.open if scene.start - self._dissent.get(key, self.open[key]).offset > self._pause]
         ended = [self._close(key) for key in silent]
+        self._starts.add(starts, scene)
+        old = set(self.open)
         for source in scene.sources:
             if source.active:
                 ended += self._extend(source.id, _of_source(source, scene.start, scene.end))
@@ -97,6 +113,9 @@ class Episodes:
         for name, tag in unplaced.items():
             if name not in placed:
                 ended += self._extend(name, _block(None, scene.start, scene.end, name, tag, scene.classes[name]))
+        for key, episode in self.open.items():
+            if key not in old:
+                episode.heard_start = self._starts.claim(episode.world_azimuth, is_alone=len(self.open) == 1)
         return ended
 
     def finish(self) -> list[Episode]:

@@ -1,6 +1,6 @@
 """Gives an event for each sound that has ended."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from pydantic import Field
@@ -11,7 +11,8 @@ from casa.engine.blackboard import View
 from casa.hypotheses import Names
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.identification.episodes import PAUSE_SECONDS, Episode, Episodes
-from casa.records import Event, Scene
+from casa.knowledge_sources.reflex.hypotheses import Rise
+from casa.records import Event, Onset, Scene
 
 SURE_CONFIDENCE = 0.8
 """A sound of one block that has no name is an event only if its source is this sure to exist."""
@@ -21,7 +22,7 @@ class EventFinder(KnowledgeSource):
     """Each source's blocks are joined, and so are those of a class that is on no source."""
 
     needs = (Scene,)
-    wants = (Names,)
+    wants = (Names, Onset, Rise)
     gives = (Event,)
 
     class Options(Settings):
@@ -33,11 +34,11 @@ class EventFinder(KnowledgeSource):
         self._episodes = Episodes(self.options.pause)
 
     def run(self, board: View) -> Iterator[Event]:
-        return self.hear(board[Scene], board.get(Names))
+        return self.hear(board[Scene], board.get(Names), [*board.all(Onset), *board.all(Rise)])
 
-    def hear(self, scene: Scene, names: Names | None = None) -> Iterator[Event]:
+    def hear(self, scene: Scene, names: Names | None = None, starts: Sequence[Onset | Rise] = ()) -> Iterator[Event]:
         """The events that have ended by this scene."""
-        return _events(self._episodes.hear(scene, names.unplaced if names else None))
+        return _events(self._episodes.hear(scene, names.unplaced if names else None, starts))
 
     def finish(self) -> Iterator[Event]:
         return _events(self._episodes.finish())
@@ -50,7 +51,7 @@ def _events(episodes: Iterable[Episode]) -> Iterator[Event]:
             yield Event(
                 label=episode.label,
                 tag=episode.tag,
-                onset=episode.onset,
+                onset=episode.start,
                 offset=episode.offset,
                 source=episode.source,
                 world_azimuth=episode.world_azimuth,

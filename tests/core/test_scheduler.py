@@ -10,7 +10,7 @@ from casa.engine.scheduler import Scheduler
 from casa.engine.session import Arrival, Session, Sink
 from casa.errors import CasaError
 from casa.hypotheses import Block, Hypothesis
-from casa.knowledge import KnowledgeSource, Setup
+from casa.knowledge import FastSource, KnowledgeSource, Setup
 from casa.records import Gap, Notice, Scene
 
 
@@ -39,6 +39,38 @@ def block(index):
 
 def values(scheduler, kind, indices):
     return [getattr(scheduler.process(block(index)).get(kind), "value", None) for index in indices]
+
+
+def fast_stage(gives, compute, **declared):
+    def run(self, board):
+        return [gives(compute(board, tick)) for tick in range(board.ticks.first, board.ticks.first + board.ticks.count)]
+
+    return type("Stage", (FastSource,), {"gives": (gives,), "run": run} | declared)(Setup())
+
+
+@pytest.mark.parametrize("early", [[], [(0, 1), (1, 5)], [(0, 16)], [(0, 2), (3, 4)]])
+def test_fast_stages_hear_every_tick_once_and_the_blocks_before(early):
+    fast = fast_stage(A, lambda board, tick: (tick, board.earlier(B) is not None), feedback=(B,))
+    scheduler = Scheduler({"b": stage(B, lambda board: board.all(A), wants=(A,)), "a": fast})
+    for index, follows in [(0, False), (1, True), (5, False)]:
+        for first, end in early:
+            scheduler.tick(block(index).ticks(first, end))
+        heard = scheduler.process(block(index))[B].value
+        assert [each.value for each in heard] == [(tick, follows) for tick in range(16)]
+
+
+def test_a_fast_stage_that_fails_is_told_at_once_and_rests_until_the_next_block():
+    failing = fast_stage(A, lambda board, tick: 1 / (board.ticks.index or tick - 1))
+    session = Session(Scheduler({"a": failing, "b": stage(B, needs=(A,)), "c": stage(C)}, keep_going=True))
+    steps = [session.step(Arrival(ticks=block(0).ticks(tick, tick + 1))) for tick in range(3)]
+    steps += [session.step(Arrival(block(index))) for index in range(2)]
+    assert [[record.origin for record in step.records] for step in steps] == [[], ["a"], [], [], []]
+    assert [step.page.missing for step in steps[3:]] == [["a", "b"], []]
+
+
+def test_a_fast_stage_cannot_need_a_block_stage():
+    with pytest.raises(CasaError, match="no fast knowledge source"):
+        Scheduler({"a": fast_stage(A, None, needs=(B,)), "b": stage(B)})
 
 
 def test_producers_come_first_then_priority():
