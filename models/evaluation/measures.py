@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from casa.conventions import Array
+from casa.conventions import HOP, RATE, Array
 from casa.models.evaluation.scoring import PLACEMENT_BINS, Tally
 
 Measure = Callable[[Tally], float]
@@ -98,6 +98,7 @@ MEASURES: dict[str, Measure] = {
     "misnamed": _ratio("misnamed", "unknown_clips"),
     "false_urgent_an_hour": _rate("false_urgent", "unknown_seconds", HOUR),
     "right_tags": _class_mean("tag_clips_right", "tag_clips"),
+    "faced": _ratio("talkers_faced", "talkers"),
     "inactivity": _ratio("inactivity", "models"),
     "stream_sdri": _ratio("stream_sdri", "streams_scored"),
     **{name: _ratio(name, "separated") for name in ("sdri", "si_sdri", "ca_sdri")},
@@ -107,6 +108,7 @@ MEASURES: dict[str, Measure] = {
 OVER_SCENES: dict[str, tuple[Measure, Callable[[Array], Any]]] = {
     "worst_count_bias": (_count_bias("true"), _worst),
     "worst_count_bias_40db": (_count_bias("true_at_40_db"), _worst),
+    "seconds_to_face": (_rate("hops_to_face", "talkers", HOP / RATE), np.median),
     "bapr": (_class_mean("best_only", "detected"), np.median),
     "nep": (_class_mean("pp_said", "detected"), np.median),
     "placement_error": (_class_mean("placement_error", "detected"), np.median),

@@ -46,6 +46,12 @@ NO_TAG = "none"
 LEAD_IN_SECONDS = 1.0
 AFTERMATH_SECONDS = 1.5
 """The quiet before and after a clip that is played alone."""
+SIDES = {"in front": (20, 80), "behind": (100, 170)}
+"""Degrees to the left or the right."""
+MOTORS_DB = {"": -45, ", loud servo": -32}
+"""At 40°/s. At 180°/s they are 6.5 dB louder: 8.5 dB below the talker, and 4.5 dB above."""
+QUICK_NECK = RobotSpec(speed=180, limit=180)
+TALKING_SECONDS = 3.5
 UNKNOWN_WEIGHT = 4
 """Among the distractors, unknown sounds count as so many classes."""
 
@@ -202,6 +208,17 @@ class SceneMaker:
             tags = {"scene": entry.label, "class": entry.label, "tag": tag_of(entry) or NO_TAG}
             room = RoomSpec(t60=self._rng.uniform(*HOME_T60))
             yield self._trial(onset + seconds + AFTERMATH_SECONDS, [source], tags, room=room)
+
+    def orienting(self) -> Iterator[Trial]:
+        """A talker starts in a quiet room, at any moment of a block. The neck can turn all round."""
+        for (side, angles), (motor, motor_db) in itertools.product(SIDES.items(), MOTORS_DB.items()):
+            onset = LEAD_IN_SECONDS + self._rng.uniform(0, BLOCK_SECONDS)
+            azimuth = self._rng.choice([-1, 1]) * self._rng.uniform(*angles)
+            talker = self._talker(azimuth=azimuth, schedule=[(onset, onset + TALKING_SECONDS)], pause=0)
+            room = RoomSpec(t60=self._rng.uniform(*HOME_T60))
+            robot = QUICK_NECK.model_copy(update={"motor_db": motor_db})
+            tags = {"scene": f"{azimuth:.3f}°", "case": side + motor}  # each trial is a scene, for the median
+            yield self._trial(SHORT_SECONDS, [talker], tags, room=room, robot=robot)
 
     def _trial(self, duration: float, sources: list[SourceSpec], tags: dict[str, Any], **more: Any) -> Trial:
         head: Path | None = next(self._heads)

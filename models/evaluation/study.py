@@ -22,6 +22,8 @@ class Condition(Settings):
     recipe: dict[str, Any] | None = None
     """In place of a preset: a model to train first. The keys are a recipe's, `extends` among them."""
     strategy: Strategy = "still"
+    reflex: bool = True
+    """Whether `face` turns to an onset, or waits for the scenes."""
     sensitivity: float | None = Field(None, ge=0, le=1)
     """As `--sensitivity`. Without, the preset's own."""
     oracle: Literal["none", "count", "directions", "masks"] = "none"
@@ -45,7 +47,7 @@ class Study(Settings):
     """A study's file. docs/studies.md explains the keys."""
 
     version: Literal[1] = 1
-    scenes: Literal["live", "grid", "tracking", "own_noise", "rooms", "static", "rare_events", "alone"]
+    scenes: Literal["live", "grid", "tracking", "own_noise", "rooms", "static", "rare_events", "alone", "orienting"]
     layouts: dict[str, FixedScene] = Field({})
     """The `static` scenes, by name."""
     seconds: float = Field(10.0, ge=4, le=600)

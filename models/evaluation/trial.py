@@ -16,10 +16,12 @@ from casa.hypotheses import Extracted, MixtureScores, StreamAudio, StreamScores
 from casa.knowledge import KnowledgeSource, Neck, Setup
 from casa.knowledge_sources.control.head_control import HeadControl
 from casa.knowledge_sources.identification.detectors import Detector
+from casa.knowledge_sources.reflex.hypotheses import Glance
 from casa.models.evaluation import scoring
 from casa.models.evaluation.alerts import Clip, score_alerts
 from casa.models.evaluation.events import likeliest_event, score_events
 from casa.models.evaluation.oracles import OracleCount, OracleMasks, OracleTracks, Revealed
+from casa.models.evaluation.orienting import score_orienting
 from casa.models.evaluation.scenes import NO_TAG, Trial
 from casa.models.evaluation.separation import score_extraction, sdr
 from casa.models.evaluation.study import Condition, Study
@@ -44,6 +46,7 @@ class _Played:
 
     heard: list[tuple[list[TrueSource], Scene]] = field(default_factory=list)
     records: list[Record] = field(default_factory=list)
+    yaws: list[Array] = field(default_factory=list)
     pages: list[Page] = field(default_factory=list)
     images: list[Array] = field(default_factory=list)
     """These two are kept only where sound is scored."""
@@ -51,13 +54,15 @@ class _Played:
 
 def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[[Setup], Sources]) -> scoring.Tally:
     """The listener is not told which head hears the scene: it assumes the default one."""
-    setup = Setup(neck=Neck(), trust_channels=True)
+    setup = Setup(neck=Neck(limit=trial.spec.robot.limit, speed=trial.spec.robot.speed), trust_channels=True)
     revealed = Revealed()
     sources = _prepared(build(setup), setup, condition, revealed, trial.spec.seed)
     separates = "stream_sdri" in study.measures
     scheduler = Scheduler(sources, [StreamAudio] if separates else [])
     simulation = Simulation(trial.spec, setup.head, read=read_events)
-    played = _play(simulation, scheduler, revealed, keep_sound=separates or study.extracts)
+    played = _play(
+        simulation, scheduler, revealed, keep_sound=separates or study.extracts, ticking=condition.strategy == "face"
+    )
     first_truth, _ = played.heard[0]
 
     classes = study.classes or detector_metadata(sources).get("classes", [])
@@ -68,6 +73,10 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
     if study.scenes == "rare_events":
         scenes = [scene for _, scene in played.heard]
         tally.update(score_events(trial.events, likeliest_event(scenes, trial.tags["class"])))
+    if study.scenes == "orienting":
+        (talker,) = trial.spec.sources
+        assert talker.schedule and talker.azimuth is not None
+        tally.update(score_orienting(np.concatenate(played.yaws), talker.azimuth, talker.schedule[0][0]))
     if separates:
         tally.update(_score_stream(played.pages, _joined(played.images), first_truth[0]))
     if study.extracts:
@@ -75,10 +84,13 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
     return tally
 
 
-def _play(simulation: Simulation, scheduler: Scheduler, revealed: Revealed, keep_sound: bool) -> _Played:
+def _play(simulation: Simulation, scheduler: Scheduler, revealed: Revealed, keep_sound: bool, ticking: bool) -> _Played:
     session = Session(scheduler, [simulation])
     played = _Played()
-    for arrival in simulation.arrivals():
+    for arrival in simulation.arrivals(ticking=ticking):
+        if not arrival.block:
+            played.records += session.step(arrival).records
+            continue
         (truth,) = arrival.records
         assert isinstance(truth, Truth)
         revealed.sources = truth.sources
@@ -87,6 +99,7 @@ def _play(simulation: Simulation, scheduler: Scheduler, revealed: Revealed, keep
         assert step.page
         played.heard.append((truth.sources, step.page[Scene]))
         played.records += step.records
+        played.yaws.append(arrival.block.yaw[:-1])
         if keep_sound:
             played.pages.append(step.page)
             played.images.append(simulation.images)
@@ -141,6 +154,8 @@ def _prepared(sources: Sources, setup: Setup, condition: Condition, revealed: Re
         if condition.oracle == "masks":
             oracles["oracle_masks"] = OracleMasks(setup, revealed)
     replaced = {kind for oracle in oracles.values() for kind in oracle.gives}
+    if not condition.reflex:
+        replaced.add(Glance)
     for source in sources.values():
         if isinstance(source, HeadControl):
             source.steer(condition.strategy)
