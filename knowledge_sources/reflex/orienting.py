@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from casa.conventions import TICK_SECONDS, wrap
+from casa.engine.blackboard import View
 from casa.engine.fast_lane import TickView
 from casa.hypotheses import Block
 from casa.knowledge import FastSource
@@ -14,13 +15,16 @@ from casa.records import NeckCommand
 class Orienting(FastSource):
     """It acts only while `head_control` gives `Attention`, as the strategy `face` does."""
 
-    needs = (Bearing,)
+    wants = (Bearing,)
     feedback = (Attention,)
     gives = (NeckCommand, Glance)
 
     def restart(self) -> None:
         self._followed: float | None = None
         """The onset of the sound that the head was last sent to."""
+
+    def ready(self, board: View) -> bool:
+        return board.get(Bearing) is not None
 
     def run(self, board: TickView) -> Iterator[NeckCommand | Glance]:
         attention = board.earlier(Attention)

@@ -308,4 +308,6 @@ class WaveFronts:
 
     def samples_of(self, front: Front) -> Array:
         """[2, FRAME]: the frame of one of the fronts that were last given."""
-        return self._signal[:, front.frame * STEP :][:, :FRAME].copy()
+        samples = self._signal[:, front.frame * STEP :][:, :FRAME].copy()
+        samples.setflags(write=False)  # like a block's, or the channel check would be compiled anew at the first onset
+        return samples
