@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,14 +50,7 @@ class OwnVoice(Cleaner):
             return Cleaned(samples, speaks)
         if len(samples) == 2:
             samples = np.vstack([samples, self._played.read(start, length)])
-        uncancelled_before = self._canceller.uncancelled_samples
-        cleaned = self._canceller.clean(start, samples, yaw)
-        if speaks is None:
-            return cleaned
-        # Once the echo is cancelled, others can be heard while the robot speaks.
-        uncancelled_hops = (self._canceller.uncancelled_samples - uncancelled_before) // HOP
-        speaks[uncancelled_hops:] = False
-        return replace(cleaned, own_voice=speaks | cleaned.own_voice)
+        return self._canceller.clean(start, samples, yaw, speaks)
 
     def _speaks(self, start: int, length: int) -> Array | None:
         """For each hop, whether its middle lies in a span; None if no span reaches into them."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from casa.audio.cleaning import STEP, Cleaned, Cleaner
-from casa.audio.echo.delay import HEARD, LONGEST_DELAY, SPAN, DelayFinder
+from casa.audio.cleaning import STEP, Cleaned
+from casa.audio.echo.delay import HEARD, SPAN, DelayFinder
 from casa.audio.echo.frames import BANDS, EDGES, SILENCE, step_spectra
 from casa.audio.echo.path import EchoPath
 from casa.audio.echo.suppression import Suppressor
@@ -14,11 +14,9 @@ SEARCH_EVERY = 4 * STEP
 """Samples between two looks for the delay, while it is unknown or in doubt. Otherwise there is one a block."""
 LEAD = 64
 """Samples of the path that are learned before its peak."""
-SAME_DELAY = 24
-"""Samples by which a turn of the head can move the peak."""
-RUN_UP = 32 * STEP
-"""When the echo is first found, the filter learns from so many earlier samples."""
-KEPT = RUN_UP + STEP + LONGEST_DELAY
+KEPT = 2 * BLOCK
+"""Samples of the past that are held: enough for the longest delay, and for a first guess of the background."""
+HOPS_IN_A_STEP = STEP // HOP
 QUIET = 1e-4
 """A reference whose samples span less than this, -80 dBFS, is silent."""
 SILENT_SECONDS = 10.0
@@ -36,17 +34,16 @@ def _warm_up() -> None:
     Suppressor(np.zeros(BANDS)).process(*left)
 
 
-class EchoCanceller(Cleaner):
+class EchoCanceller:
     """Until the reference is found in the ears, they pass unchanged."""
 
     def __init__(self) -> None:
-        self.uncancelled_samples = 0
-        """Those that have passed unchanged."""
         self._history = np.zeros((3, KEPT), np.float32)
         self._finder = DelayFinder()
         self._stages: tuple[EchoPath, Suppressor] | None = None
         self._delay = 0
         self._in_doubt = True
+        """The delay has not been found since the reference was last silent."""
         self._samples = 0
         self._unheard_seconds = 0.0
         self._has_played = False
@@ -54,61 +51,80 @@ class EchoCanceller(Cleaner):
         self._told: set[str] = set()
         _warm_up()
 
-    def clean(self, start: int, samples: Array, yaw: Array) -> Cleaned:
-        turns = np.abs(np.diff(yaw[:: STEP // HOP]))
-        ears, own_voice, notices = [], [], []
+    def clean(self, start: int, samples: Array, yaw: Array, speaks: Array | None) -> Cleaned:
+        """As `Cleaner.clean`. The hops in which the robot `speaks` are its own as long as the delay is in doubt."""
+        turns = np.abs(np.diff(yaw[::HOPS_IN_A_STEP]))
+        ears = np.empty((2, samples.shape[1]), np.float32)
+        own_voice = np.empty(samples.shape[1] // HOP, np.bool_)
+        notices = []
         done = 0
         while done < samples.shape[1]:
             period = SEARCH_EVERY if self._in_doubt else BLOCK
-            piece = samples[:, done : done + period - self._samples % period]
-            length = piece.shape[1]
-            self._history = np.concatenate([self._history[:, -KEPT:], piece], axis=1, dtype=np.float32)
-            cleaned, flags = self._cancel(length, turns[done // STEP :][: length // STEP])
-            ears.append(cleaned)
-            own_voice.append(flags)
+            length = min(samples.shape[1] - done, period - self._samples % period)
+            piece = slice(done, done + length)
+            hops = slice(piece.start // HOP, piece.stop // HOP)
+            self._history = np.concatenate([self._history[:, -KEPT:], samples[:, piece]], axis=1, dtype=np.float32)
+            ears[:, piece], own_voice[hops] = self._cancel(turns[piece.start // STEP : piece.stop // STEP])
+            if self._in_doubt and speaks is not None:
+                own_voice[hops] |= speaks[hops] & self._may_echo(length)
             done += length
             self._samples += length
             if self._samples % period == 0:
                 self._look(period / RATE)
                 notices += self._notices((start + done) / RATE)
-        return Cleaned(np.concatenate(ears, axis=1), np.concatenate(own_voice).repeat(STEP // HOP), notices)
+        return Cleaned(ears, own_voice, notices)
 
-    def _cancel(self, length: int, turns: Array) -> tuple[Array, Array]:
-        """The latest `length` samples of the ears, cleaned, and for each step whether only the robot is heard."""
-        ears = self._history[:2, -length:]
+    def _cancel(self, turns: Array) -> tuple[Array, Array]:
+        """The ears' latest steps, one for each of the `turns`, and for each hop whether only the robot is heard."""
+        length = len(turns) * STEP
+        ears = self._history[:2, -length:].copy()
         if not self._stages:
-            self.uncancelled_samples += length
-            return ears, np.zeros(len(turns), np.bool_)
+            return ears, np.zeros(length // HOP, np.bool_)
         path, suppressor = self._stages
         end = self._history.shape[1] - max(0, self._delay - LEAD)
         reference = self._history[2, end - length - STEP : end]
-        return suppressor.process(*path.subtract(np.ascontiguousarray(ears), reference, turns))
+        cleaned, own_voice = suppressor.process(*path.subtract(ears, reference, turns))
+        # A muted microphone must stay silent, or the channel check could not name it.
+        steps = ears.reshape(2, -1, STEP)
+        is_muted = (steps == steps[..., :1]).all(axis=2, keepdims=True)
+        np.copyto(steps, cleaned.reshape(steps.shape), where=~is_muted)
+        return ears, own_voice.repeat(HOPS_IN_A_STEP)
+
+    def _may_echo(self, length: int) -> Array:
+        """For each hop of the latest samples, whether the robot may be heard. Once the reference is proved, it tells."""
+        ends = self._history.shape[1] - length + np.arange(HOP, length + 1, HOP)
+        return np.array([not self._stages or np.ptp(self._history[2, end - SPAN : end]) >= QUIET for end in ends])
 
     def _look(self, seconds: float) -> None:
         """Look for the delay. It may jump whenever the loudspeaker starts anew."""
         reference = self._history[2, -SPAN:]
         if np.ptp(reference) < QUIET:
             self._in_doubt = True
+            self._finder = DelayFinder()
             return
         self._has_played = True
-        delay = self._finder.look(self._history[:2, -HEARD:], reference)
+        delay = self._finder.look(self._history[:2, -HEARD:], reference, self._delay if self._stages else None)
         self._is_microphone |= delay is not None and delay <= 0 and not self._stages
         if delay is None or self._is_microphone:
             self._unheard_seconds += seconds
             return
-        self._in_doubt = abs(delay - self._delay) > SAME_DELAY
-        if self._in_doubt or not self._stages:
+        self._in_doubt = False
+        if not self._stages or delay != self._delay:
             self._delay = delay
-        if not self._stages:
             self._start()
 
     def _start(self) -> None:
-        length = min(RUN_UP, self._samples)
-        ears = self._history[:2, -length:]
-        powers = np.add.reduceat((np.abs(step_spectra(ears)) ** 2).mean(axis=1), EDGES[:-1], axis=1)
-        power_gain = ears[:, -HEARD:].var() / (self._history[2, -SPAN:].var() + SILENCE)
-        self._stages = EchoPath(float(power_gain)), Suppressor(powers.min(axis=0))
-        self._cancel(length, np.zeros(length // STEP))
+        """Begin to learn the path, from the samples in which its delay has just been found."""
+        ears = self._history[:2, -HEARD:]
+        power_gain = ears.var() / (self._history[2, -SPAN:].var() + SILENCE)
+        suppressor = self._stages[1] if self._stages else Suppressor(self._quietest_step())
+        self._stages = EchoPath(float(power_gain)), suppressor
+        self._cancel(np.zeros(HEARD // STEP))
+
+    def _quietest_step(self) -> Array:
+        """[BANDS]: the least power that each band has had of late."""
+        spectra = step_spectra(self._history[:2, -min(KEPT, self._samples) :])
+        return np.add.reduceat((np.abs(spectra) ** 2).mean(axis=1), EDGES[:-1], axis=1).min(axis=0)
 
     def _notices(self, time: float) -> list[Notice]:
         troubles = {

@@ -16,7 +16,11 @@ EARLIEST = -32
 MEMORY = 0.6
 """The weight that the earlier looks keep."""
 CLEAR_PEAK = 12.0
-"""How many times the correlation's RMS a peak must be. Unrelated speech stays below 9."""
+"""How many times the correlation's RMS a peak must be."""
+SAME_DELAY = 24
+"""Samples by which a turn of the head can move the peak."""
+STILL_THERE = 0.5
+"""The share of the highest peak that a known one needs."""
 _WINDOW = np.hanning(HEARD).astype(np.float32)
 _TINY = np.float32(1e-20)
 
@@ -27,8 +31,11 @@ class DelayFinder:
     def __init__(self) -> None:
         self._cross = np.zeros((2, SPAN // 2 + 1), np.complex64)
 
-    def look(self, ears: Array, reference: Array) -> int | None:
-        """The delay in samples at the nearer ear, if it is clear. [2, HEARD] and [SPAN] samples end together."""
+    def look(self, ears: Array, reference: Array, known: int | None) -> int | None:
+        """The delay in samples at the nearer ear, if it is clear. [2, HEARD] and [SPAN] samples end together.
+
+        A `known` delay is kept while its peak is strong, so that two loudspeakers or a reflection do not take turns.
+        """
         signals = np.zeros((3, SPAN), np.float32)
         signals[:2, -HEARD:] = ears * _WINDOW
         signals[2] = reference
@@ -40,4 +47,8 @@ class DelayFinder:
         is_clear = correlation.max(axis=1) > CLEAR_PEAK * np.sqrt((correlation**2).mean(axis=1))
         if not is_clear.any():
             return None
+        if known is not None:
+            around = correlation[:, max(0, known - EARLIEST - SAME_DELAY) : known - EARLIEST + SAME_DELAY]
+            if around.max() > STILL_THERE * correlation.max():
+                return known
         return int(correlation.argmax(axis=1)[is_clear].min()) + EARLIEST

@@ -25,6 +25,8 @@ EXPECTED_SHAPE = 10 * np.array([1, *(0.03 * 0.6 ** np.arange(PARTS - 1))])
 """The most power that each part may have over the mean gain: the direct sound with resonances, and a fading room."""
 DRIFT = 1e-4
 """The share of its power by which the path may change in a step, unnoticed."""
+STRENGTH_KEPT = np.float32(0.99)
+"""In a step: the memory of the path's power fades by 1.4 dB a second."""
 EAR_RADIUS = 0.09
 """Metres from the neck's axis."""
 PHASE_PER_DEGREE = np.float32(2 * np.pi * EAR_RADIUS * np.radians(1) / SPEED_OF_SOUND) * HERTZ
@@ -42,6 +44,7 @@ BEND_DOUBT = 1e-3
 BEND_DRIFT = 1e-2
 """The share of that which is added in each step."""
 MOST_BEND = 0.5
+"""The share of the largest sample that the bend may add or take."""
 DISTORTION = 3e-4
 """The share of the reference's power that the loudspeaker may spread over all frequencies, apart from its bend."""
 UNCANCELLED = 2e-3
@@ -61,6 +64,8 @@ class _State(NamedTuple):
     """[PARTS, BINS]: P."""
     played: Array
     """[PARTS, 2, BINS]: X, the latest first."""
+    strength: Array
+    """[PARTS, BINS]: the most that |W|² has been of late. By it a loudspeaker is soon found again after a muting."""
     noise: Array
     """[BINS]: mean|E|²."""
     means: Array
@@ -138,11 +143,12 @@ def _expect(state: _State, change: Array) -> Array:
     last = np.zeros(BINS, np.float32)
     flat = np.zeros(BINS, np.float32)
     power = np.empty(BINS, np.float32)
-    strength = np.empty(BINS, np.float32)
+    present = np.empty(BINS, np.float32)
     for part in range(PARTS):
         sound = state.played[part]
         weight = state.weights[part]
         doubt = state.doubt[part]
+        strength = state.strength[part]
         loudness = np.float32(0)
         for index in range(BINS):
             power[index] = sound[0, index] ** 2 + sound[1, index] ** 2
@@ -150,12 +156,14 @@ def _expect(state: _State, change: Array) -> Array:
         for index in range(BINS):
             of_left = weight[0, 0, index] ** 2 + weight[0, 1, index] ** 2
             of_right = weight[1, 0, index] ** 2 + weight[1, 1, index] ** 2
-            strength[index] = _HALF * (of_left + of_right)
+            present[index] = _HALF * (of_left + of_right)
+        for index in range(BINS):
+            strength[index] = max(present[index], STRENGTH_KEPT * strength[index]) + SILENCE
         for index in range(BINS):
             doubt[index] += change[index] * strength[index]
             missed[index] += doubt[index] * power[index]
-            last[index] = strength[index] * power[index]
-            flat[index] += strength[index] * loudness
+            last[index] = present[index] * power[index]
+            flat[index] += present[index] * loudness
     return np.stack((missed, last, flat))
 
 
@@ -250,6 +258,7 @@ class EchoPath:
             weights=np.zeros((PARTS, 2, 2, BINS), np.float32),
             doubt=np.outer(power_gain * EXPECTED_SHAPE, np.ones(BINS)).astype(np.float32),
             played=np.zeros((PARTS, 2, BINS), np.float32),
+            strength=np.zeros((PARTS, BINS), np.float32),
             noise=np.zeros(BINS, np.float32),
             means=np.zeros((2, BANDS, 4), np.float32),
             tail=np.zeros(BANDS, np.float32),
