@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Self, Unpack
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from casa.audio.blocks import Blocker, choose_channels
+from casa.audio.blocks import Blocker
+from casa.audio.channels import choose_inputs
+from casa.audio.own_voice import OwnVoice
+from casa.audio.samples import as_float, as_mono
 from casa.bus import audio_records
 from casa.config import check
-from casa.conventions import RATE, Array
+from casa.conventions import RATE
 from casa.engine.session import Sink, Step
 from casa.errors import CasaError, os_errors_as_casa_errors
 from casa.hypotheses import StreamAudio
@@ -21,9 +23,6 @@ from casa.launch.assembly.opening import open_session
 from casa.launch.assembly.recordings import Recording
 from casa.records import Event, Notice, Record, Scene
 from casa.spatial.yaw import YawReadings, read_yaw
-
-MOST_CHANNELS = 64
-"""An array of two rows and more columns than this is taken to be transposed."""
 
 
 def replay(path: str | Path, **options: Unpack[Keywords]) -> Iterator[Scene]:
@@ -110,11 +109,12 @@ class Listener:
         self._samples = 0
         self._finished = False
         self._readings = YawReadings()
+        self._voice = OwnVoice(has_reference=self._options.reference is not None)
         # Without a callback, nothing could obey a command.
         neck = check(Neck, {"limit": neck_limit}, "neck_limit") if on_record else None
         with os_errors_as_casa_errors():
             pose = read_yaw(Path(self._options.yaw)) if self._options.yaw else self._readings
-            self._blocker = Blocker(rate, pose, ticking=on_record is not None)
+            self._blocker = Blocker(rate, pose, ticking=on_record is not None, cleaner=self._voice)
             setup = self._options.setup(Setup(input="array", neck=neck))
             self._session = open_session(self._options, setup, self._options.chosen_preset(), _sinks(audio))
 
@@ -132,8 +132,8 @@ class Listener:
         """
         if self._finished:
             raise CasaError("the listener has finished")
-        chunk = _as_float(samples)
-        channels = choose_channels(chunk.shape[1], self._options.channels, "samples")
+        chunk = as_float(samples)
+        channels = choose_inputs(chunk.shape[1], self._options.channels, self._options.reference, "samples")
         if yaw is not None:
             self._readings.add((self._samples + len(chunk)) / self._rate, yaw, base)
         self._samples += len(chunk)
@@ -141,6 +141,24 @@ class Listener:
             steps = map(self._session.step, self._blocker.push(chunk[:, channels]))
             records = [record for step in steps for record in _records_in(step, self._audio)]
         return self._deliver(records)
+
+    def playback(self, samples: ArrayLike, rate: float | None = None) -> None:
+        """Say what you now hand to the robot's loudspeaker, so that its echo is cancelled.
+
+        It is taken to sound from the last sample that was pushed, or after earlier playback that has not ended.
+
+        Args:
+            samples: An array of [n] or [n, channels], as floats or PCM integers.
+            rate: Their sampling rate in Hz, if it is not the listener's.
+        """
+        self._voice.play(as_mono(samples), self._rate if rate is None else rate, self._samples / self._rate)
+
+    def speaking(self, speaking: bool) -> None:
+        """Say that the robot starts or stops speaking. A stop also drops the playback that has not sounded yet.
+
+        Without a reference or playback, no source is reported while it speaks.
+        """
+        self._voice.speaking(speaking, self._samples / self._rate)
 
     def finish(self) -> list[Scene]:
         """Analyse what is left, end the open events and close the files.
@@ -198,28 +216,3 @@ def _scenes_among(records: Iterable[Record]) -> Iterator[Scene]:
             warnings.warn(record.message, stacklevel=2)
         elif isinstance(record, Scene):
             yield record
-
-
-def _as_float(samples: ArrayLike) -> Array:
-    """[n, channels] with the full scale at 1."""
-    try:
-        chunk = np.asarray(samples)
-    except ValueError as error:
-        raise CasaError("samples must be [n, 2 channels], but their rows differ in length") from error
-    if chunk.ndim != 2:
-        raise CasaError(f"samples must be [n, 2 channels], not {list(chunk.shape)}")
-    if chunk.shape[0] == 2 and chunk.shape[1] > MOST_CHANNELS:
-        raise CasaError(f"samples must be [n, 2 channels], not {list(chunk.shape)}; transpose them")
-    if chunk.dtype.kind == "f":
-        return chunk
-    if chunk.dtype.kind not in "iu" or chunk.dtype == np.uint64:
-        raise CasaError(f"samples must be floats or PCM integers, not {chunk.dtype}")
-    # No audio has 64 bits: numpy makes them of Python's integers, which nearly always come from 16-bit samples.
-    limits = np.iinfo(np.int16 if chunk.dtype.itemsize == 8 else chunk.dtype)
-    if chunk.size and not limits.min <= chunk.min() <= chunk.max() <= limits.max:
-        raise CasaError(
-            "integer lists and int64 are read as 16-bit samples, but these are larger; give int32 or floats"
-        )
-    middle = (limits.min + limits.max + 1) / 2
-    full_scale = (limits.max - limits.min + 1) / 2
-    return (chunk.astype(np.float32) - middle) / full_scale
