@@ -50,6 +50,8 @@ class Simulation(Sink):
         self._reference_db = spec.noise.level_db or 0.0
         self._commanded = False
         self.emitters: list[Emitter] = []
+        self._in_this_block: list[Emitter] = []
+        """One that is added or removed meanwhile counts from the next block on."""
         self._serial_numbers = itertools.count(1)
         self.images: Array = np.zeros((0, 2, BLOCK), np.float32)
         """Each source alone at the ears, in the latest block."""
@@ -83,7 +85,8 @@ class Simulation(Sink):
         in_scene = index % round(self.spec.duration / BLOCK_SECONDS) * BLOCK
         if self._voice:
             own_noise += self._voice.render(in_scene, yaw)
-        rendered = [emitter.render(in_scene, yaw) for emitter in self.emitters]
+        self._in_this_block = self.emitters
+        rendered = [emitter.render(in_scene, yaw) for emitter in self._in_this_block]
         self.images = np.array([image for image, _ in rendered], np.float32).reshape(-1, 2, BLOCK)
         block = Block(index, self._at_the_ears(index, own_noise), yaw, self.spec.robot.yaw)
         return block, Truth(block=index, start=block.start, end=block.end, sources=[each for _, each in rendered])
@@ -121,7 +124,7 @@ class Simulation(Sink):
         yaw, own_noise = self.robot.move_again(block.index * BLOCK, ticks * HOPS_IN_A_TICK)
         if self._voice:
             own_noise += self._voice.render_again(yaw)
-        images = [emitter.render_again(yaw) for emitter in self.emitters[: len(self.images)]]
+        images = [emitter.render_again(yaw) for emitter in self._in_this_block]
         heard = np.arange(BLOCK) < ticks * TICK
         self.images = np.where(heard, self.images, np.array(images, np.float32).reshape(self.images.shape))
         ears = np.where(heard, block.samples, self._at_the_ears(block.index, own_noise))
