@@ -43,10 +43,14 @@ BEND_DOUBT = 1e-3
 """The most uncertainty of the bend's effect on the largest sample so far, as a share of its power."""
 BEND_DRIFT = 1e-2
 """The share of that which is added in each step."""
-MOST_BEND = 0.5
+MOST_BEND = 1.0
 """The share of the largest sample that the bend may add or take."""
 DISTORTION = 3e-4
 """The share of the reference's power that the loudspeaker may spread over all frequencies, apart from its bend."""
+BEND_MISSED = 0.2
+"""The share of the bend's power that a curve as simple as this one may miss."""
+DISTORTION_RINGS = 0.1
+"""The share of the distortion that rings on in the room."""
 UNCANCELLED = 2e-3
 """The share of the echo that is left at best."""
 TAIL_DECAY = 0.65
@@ -168,8 +172,9 @@ def _expect(state: _State, change: Array) -> Array:
 
 
 @compiled
-def _learn_bend(state: _State, cubed: Array, left: Array, trust: Array, peak: float) -> None:
-    """A Kalman update of a, from the direct sound of x³. `peak` is the largest sample so far."""
+def _learn_bend(state: _State, cubed: Array, left: Array, trust: Array, peak: float) -> Array:
+    """A Kalman update of a. Gives [BINS]: the power of the direct sound of x³. `peak` is the largest x so far."""
+    powers = np.zeros(BINS, np.float32)
     slope = curvature = 0.0
     for ear in range(2):
         weight = state.weights[0, ear]
@@ -177,11 +182,13 @@ def _learn_bend(state: _State, cubed: Array, left: Array, trust: Array, peak: fl
             effect = complex(weight[0, index], weight[1, index]) * cubed[index]
             slope += trust[index] * (left[ear, index] * np.conj(effect)).real
             curvature += trust[index] * _power(effect) / 2
+            powers[index] += _power(effect) / 2
     most_doubt = BEND_DOUBT / peak**4
     doubt = min(most_doubt, state.bend[1] + BEND_DRIFT * most_doubt)
     state.bend[1] = doubt / (1 + doubt * curvature)
     limit = MOST_BEND / peak**2
     state.bend[0] = max(-limit, min(limit, state.bend[0] + state.bend[1] * slope))
+    return powers
 
 
 @compiled
@@ -234,19 +241,21 @@ def _update(
         latest = _HALF * (_power(left[0, index]) + _power(left[1, index]))
         state.noise[index] = _HALF * (state.noise[index] + latest) + SILENCE
         trust[index] = np.float32(1) / (expected[0, index] + np.float32(2) * state.noise[index])
-    _learn_bend(state, cubed, left, trust, peak)
+    cubed_echo = _learn_bend(state, cubed, left, trust, peak)
     _learn_path(state, left, trust)
     for band in range(BANDS):
-        missed = last = flat = 0.0
+        missed = last = flat = bent = 0.0
         for index in range(EDGES[band], EDGES[band + 1]):
             # Half of a spectrum of two steps falls into one.
             missed += expected[0, index] / 2
             last += expected[1, index] / 2
             flat += expected[2, index] / 2
+            bent += cubed_echo[index] / 2
+        distorted = DISTORTION * flat + BEND_MISSED * state.bend[0] ** 2 * bent
         uncancelled = (UNCANCELLED + mismatch[band]) * powers[0, band]
         out[0, band] = powers[1, band]
-        out[1, band] = missed + state.tail[band] + DISTORTION * flat + uncancelled
-        state.tail[band] = TAIL_DECAY * (state.tail[band] + last) + SILENCE
+        out[1, band] = missed + state.tail[band] + distorted + uncancelled
+        state.tail[band] = TAIL_DECAY * (state.tail[band] + last + DISTORTION_RINGS * distorted) + SILENCE
 
 
 class EchoPath:
