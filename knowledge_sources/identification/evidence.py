@@ -1,5 +1,6 @@
 """Gathers what the detector, the second look and the tagger say of each sound, over its whole life."""
 
+import itertools
 import math
 from dataclasses import dataclass, field
 
@@ -52,6 +53,8 @@ class _FadingMean:
 class Life:
     """One sound of one source, from its start until a silence of `FORGET_SECONDS`."""
 
+    number: int
+    """Counts the lives of a session."""
     last_heard: float
     age: float = 0.0
     """The seconds for which it has sounded."""
@@ -77,10 +80,12 @@ class Lives:
 
     def __init__(self) -> None:
         self._lives: dict[int, Life] = {}
+        self._numbers = itertools.count()
 
     def update(self, board: View | Page, scores: BlockScores | None) -> dict[int, Life]:
         """Take in one block. Returns the sounds that sound in it, and those that have just stopped."""
-        now, tracks, masks = board.block.end, board.get(Tracks), board.get(Masks)
+        now = board.block.end
+        tracks = board.get(Tracks)
         active = {track.id for track in tracks.tracks if track.active} if tracks else set()
         if mixture_counts(board):
             active.add(MIXTURE)
@@ -88,15 +93,24 @@ class Lives:
         self._lives = {source: life for source, life in self._lives.items() if life.last_heard >= oldest}
         current = {source: life for source, life in self._lives.items() if life.active}
         for source in active:
-            life = current[source] = self._lives.setdefault(source, Life(now))
+            if source not in self._lives:
+                self._lives[source] = Life(next(self._numbers), now)
+            life = current[source] = self._lives[source]
             life.age += BLOCK_SECONDS
             life.last_heard = now
         for source, life in current.items():
             life.active = source in active
+        self._take_testimony(board, scores, current)
+        return current
+
+    @staticmethod
+    def _take_testimony(board: View | Page, scores: BlockScores | None, current: dict[int, Life]) -> None:
+        now = board.block.end
+        masks = board.get(Masks)
         levels = dict(zip(masks.ids.tolist(), masks.level_db.tolist(), strict=True)) if masks else {}
         if scores and scores.kind_logits is not None:
             for source, logits, kind_logits in zip(scores.ids, scores.logits, scores.kind_logits, strict=True):
-                if source in active:
+                if source in current and current[source].active:
                     current[source].latest = logits
                     weight = 10 ** (levels.get(source, 0) / DB_A_DECADE)
                     current[source].add(DETECTOR, np.concatenate([logits, kind_logits]), weight, now)
@@ -105,4 +119,3 @@ class Lives:
                 if opinion.source in current:
                     # An early, short look is part of the later ones, so it soon counts for little.
                     current[opinion.source].add(witness, opinion.logits, opinion.seconds**2, now)
-        return current

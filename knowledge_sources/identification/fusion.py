@@ -1,5 +1,6 @@
 """Joins the mixture's and the streams' logits into calibrated scores, with weights that all classes share."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -115,6 +116,15 @@ class BlockScores:
     kinds: tuple[Kind, ...]
     kind_logits: Array | None
     """[rows, kinds]."""
+
+    def detected(self, shifts: Array) -> list[str]:
+        """The classes that reach their thresholds in the block, if `shifts` [classes] are added to those."""
+        return list(itertools.compress(self.classes, self.logits[0] >= self.class_thresholds + shifts))
+
+
+def scores_by_name(classes: tuple[str, ...], logits: Array) -> dict[str, float]:
+    """Probabilities, rounded as a record gives them."""
+    return dict(zip(classes, probability(logits).round(4).tolist(), strict=True))
 
 
 class BlockFusion:

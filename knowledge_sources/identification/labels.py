@@ -1,8 +1,11 @@
 """Chooses one source's label from its classes' logits, and keeps it from flickering."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 
 from casa.conventions import Array
+from casa.hypotheses import Identity
 
 KEEP_LOGITS = 1.5
 """A sound keeps its label down to this far under the threshold, and until another class is this far ahead."""
@@ -20,18 +23,20 @@ class Labeller:
 
     def __init__(self) -> None:
         self._label: str | None = None
+        self._life: int | None = None
         self._voice: str | None = None
         self._female_lead = 0.0
 
-    def by_block(self, classes: tuple[str, ...], logits: Array, margins: Array) -> str | None:
-        """The likeliest class whose margin over its threshold is not negative."""
-        passed = margins + KEEP_BLOCK_LOGITS * self._is_present(classes) >= 0
+    def by_block(self, classes: tuple[str, ...], logits: Array, thresholds: Array) -> str | None:
+        """The likeliest class that reaches its threshold."""
+        passed = logits - thresholds + KEEP_BLOCK_LOGITS * self._is_present(classes) >= 0
         self._label = classes[int(np.where(passed, logits, -np.inf).argmax())] if passed.any() else None
         return self._label
 
-    def by_life(self, classes: tuple[str, ...], logits: Array, thresholds: Array, is_new: bool) -> str | None:
-        """The class that is furthest above its threshold. A sound that `is_new` has to earn its label afresh."""
-        if is_new:
+    def by_life(self, classes: tuple[str, ...], logits: Array, thresholds: Array, life: int) -> str | None:
+        """The class that is furthest above its threshold. Each new `life` has to earn its label afresh."""
+        if life != self._life:
+            self._life = life
             self._label = None
         margins = logits - thresholds
         has_voices = set(VOICES) <= set(classes)
@@ -50,7 +55,16 @@ class Labeller:
         return np.array([name == self._label for name in classes])
 
     def _same_voice(self, female_lead: float) -> str:
-        self._female_lead += (1 - VOICE_FADE) * (female_lead - self._female_lead) if self._voice else female_lead
+        fade = VOICE_FADE if self._voice else 0
+        self._female_lead = fade * self._female_lead + (1 - fade) * female_lead
         if not self._voice or abs(self._female_lead) > OTHER_VOICE_LOGITS:
             self._voice = VOICES[self._female_lead < 0]
         return self._voice
+
+
+@dataclass
+class Named:
+    """What is kept of a source between blocks."""
+
+    labeller: Labeller = field(default_factory=Labeller)
+    identity: Identity = field(default_factory=Identity)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from casa.conventions import Array
 from casa.engine.blackboard import Page
+from casa.errors import CasaError
 from casa.hypotheses import MIXTURE, TaggerOpinions, Tracks
 from casa.knowledge_sources.identification.evidence import Life, Lives
 from casa.knowledge_sources.identification.fusion import BlockFusion
@@ -51,30 +53,29 @@ class Hearings:
 
 def hear(pipeline: Pipeline, mixtures: Iterable[Mixture], rules: Rules, witnesses: list[str]) -> Hearings:
     """`rules` gives only the classes and the kinds. Rows that one of the `witnesses` has not heard are left out."""
-    rows, sound_kinds, blocks = [], list[int](), list[tuple[Array, Array]]()
-    life_count = 0
-    for mixture in mixtures:
+    rows: list[tuple[Any, ...]] = []
+    blocks: list[tuple[Array, Array]] = []
+    sound_kinds: list[int] = []
+    numbers: dict[tuple[int, int], int] = {}
+    for scene, mixture in enumerate(mixtures):
         fusion, lives = BlockFusion(), Lives()
-        numbered: list[Life] = []
         for page in pipeline.listen(mixture):
             scores = fusion.fuse(page)
             current = lives.update(page, scores)
-            tracked = {track.id for track in page[Tracks].tracks}
-            ids = [source for source in current if source in tracked]
+            ids = [track.id for track in page[Tracks].tracks if track.id in current]
             targets, held = detector_targets(mixture, page, ids, list(rules.classes))
             for source, target, holds in zip([MIXTURE, *ids], targets, held, strict=True):
-                if source not in current or list(current[source].testimony) != witnesses:
-                    continue
-                life = current[source]
-                if not any(life is each for each in numbered):
-                    numbered.append(life)
-                number = life_count + [each is life for each in numbered].index(True)
-                sound = len(sound_kinds) + int(holds.argmax()) if holds.sum() == 1 else NO_SOUND
-                place = NO_SOUND if source == MIXTURE else number, len(blocks), sound
-                rows.append((*_evidence(life, page, rules), life.age, life.active, *place, target == 1))
-            blocks.append((scores.logits[0, : len(rules.classes)] if scores else np.zeros(len(targets[0])), targets[0]))
-        life_count += len(numbered)
+                life = current.get(source)
+                if life and list(life.testimony) == witnesses:
+                    number = NO_SOUND if source == MIXTURE else numbers.setdefault((scene, life.number), len(numbers))
+                    sound = len(sound_kinds) + int(holds.argmax()) if holds.sum() == 1 else NO_SOUND
+                    evidence = _evidence(life, page, rules)
+                    rows.append((*evidence, life.age, life.active, number, len(blocks), sound, target == 1))
+            logits = scores.logits[0, : len(rules.classes)] if scores else np.zeros(len(rules.classes))
+            blocks.append((logits, targets[0]))
         sound_kinds += [kind_index(rules.kinds, rules.classes, sound.entry) for sound in mixture.sounds]
+    if not rows:
+        raise CasaError("no source was heard in the scenes of these sounds")
     columns = (*zip(*rows, strict=True), sound_kinds, *zip(*blocks, strict=True))
     return Hearings(*map(np.array, columns))
 
