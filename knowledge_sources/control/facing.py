@@ -13,6 +13,7 @@ FACING = 6.0
 """Degrees within which a source is faced: about the localizer's error."""
 GLANCE_SECONDS = 0.75
 """For so long after a glance, a scene may correct it but not lead elsewhere: it has heard too little of the sound."""
+GLANCE_KEPT_SECONDS = 1.5
 SAME_SOUND = 25.0
 """Degrees."""
 SURE_OF_SIDE = 0.1
@@ -36,11 +37,10 @@ class Facing:
             self._glance = glance
             self._goal = glance.world_azimuth
             self._faced = None
+        if self._glance and scene.end - self._glance.time > GLANCE_KEPT_SECONDS:
+            self._glance = None
         sources = [each for each in scene.sources if each.active and self._is_attended(each)]
-        if self._glance and scene.end - self._glance.time < GLANCE_SECONDS:
-            sources = [each for each in sources if _explains(each, self._glance, scene.end)]
-        else:
-            sources = [each for each in sources if each.id in heard_at_rest or each.id == self._faced]
+        sources = [each for each in sources if self._may_lead(each, scene.end, each.id in heard_at_rest)]
         if sources:
             chosen = max(sources, key=self._appeal_db)
             self._faced = chosen.id
@@ -54,6 +54,13 @@ class Facing:
         faced = [_level_db(each) for each in scene.sources if each.active and each.id == self._faced]
         named = frozenset(each.id for each in scene.sources if self._is_attended(each))
         return Attention(max(faced, default=SILENT_DB), named if self._attended else None)
+
+    def _may_lead(self, source: Source, now: float, was_heard_at_rest: bool) -> bool:
+        """A source that has sounded only during turns may be the motor, unless the head glanced at it."""
+        if self._glance and _explains(source, self._glance, now):
+            return True
+        is_glancing = self._glance is not None and now - self._glance.time < GLANCE_SECONDS
+        return not is_glancing and (was_heard_at_rest or source.id == self._faced)
 
     def _is_attended(self, source: Source) -> bool:
         return not self._attended or answers_to(self._attended, source.label, source.tag)

@@ -172,7 +172,7 @@ class OnsetFinder(FastSource):
 
 def _settled(sound: _Sound, sides: list[float], front: Front, yaw: float, decided: float) -> Iterator[Bearing]:
     """Once the head has turned, a later front fits only one of the two directions (Wallach 1940)."""
-    if len(sides) == 1 and front.is_clear:
+    if len(sides) == 1:
         azimuth = _nearer(front.lateral, yaw, sides[0])
         sound.bearing = replace(sound.bearing, time=decided, world_azimuth=azimuth, rival=azimuth)
         if decided - sound.bearing.onset < CORRECTION_SECONDS:
