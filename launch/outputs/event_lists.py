@@ -7,7 +7,7 @@ from casa.conventions import BLOCK_SECONDS
 from casa.knowledge import Setup
 from casa.knowledge_sources.identification.events import EventFinder
 from casa.launch.outputs.spreadsheets import write_rows
-from casa.records import Event, Scene
+from casa.records import Event, Onset, Scene
 from casa.storage.sessions import StoredSession
 
 _CSV_FIELDS = ("onset", "offset", "world_azimuth", "source", "score", "mirror_probability", "tag")
@@ -46,11 +46,15 @@ def all_events(session: StoredSession, offset: int = 0) -> list[Event]:
     finder = EventFinder(Setup(), event_options(session))
     logged: list[Event] = []
     ended: list[Event] = []
+    onsets: list[Onset] = []
     for _, record in session.located_records(offset=offset):
         if isinstance(record, Event):
             logged.append(record)
+        elif isinstance(record, Onset):
+            onsets.append(record)
         elif isinstance(record, Scene):
-            ended += finder.hear(record)
+            ended += finder.hear(record, starts=onsets)
+            onsets = []
     candidates = [] if logs_events(session) else ended
     candidates += finder.finish()
     return sorted(logged + _not_logged(candidates, logged), key=lambda event: event.onset)
