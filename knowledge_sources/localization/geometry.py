@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from casa.conventions import AZIMUTH_STEP, FRAMES, MIRRORED, Array
+from casa.conventions import AZIMUTH_STEP, FFT_SIZE, FRAMES, MIRRORED, Array
 from casa.engine.compiled import compiled
 from casa.heads import Head, degree_index
 from casa.knowledge_sources.front_end.bands import head_templates
@@ -13,6 +13,8 @@ PARTS = 4
 """The localizer undoes the head's motion in this many parts of a block."""
 TURNING = 5.0
 """Degrees of turn from which the localizer can tell front from back, and a source from noise fixed to the head."""
+LONGEST_LAG = 16
+"""Samples: more than the widest pair's delay."""
 _FIRST_ROWS = 360 * np.arange(3)[:, None]
 
 
@@ -38,6 +40,16 @@ def grid_templates(head: Head) -> dict[str, Array]:
 def _by_kind(head: Head) -> Array:
     """[3 * 360, BANDS], so that a lookup copies whole rows."""
     return np.concatenate(np.moveaxis(head_templates(head), -1, 0)).copy()
+
+
+@lru_cache(maxsize=256)
+def interaural_lags(head: Head) -> Array:
+    """[360] samples by which the right ear is later, from the peak of the whitened cross-correlation."""
+    bins = np.arange(FFT_SIZE // 32, FFT_SIZE * 5 // 16)  # 500 Hz to 5 kHz
+    left, right = head.spectra[:, :, bins].swapaxes(0, 1)
+    trials = np.arange(-LONGEST_LAG, LONGEST_LAG, 0.125)
+    correlation = np.exp(1j * np.angle(right * left.conj())) @ np.exp(2j * np.pi / FFT_SIZE * np.outer(bins, trials))
+    return trials[correlation.real.argmax(axis=1)]
 
 
 def source_templates(head: Head, azimuths: Array) -> Array:
