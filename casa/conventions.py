@@ -53,12 +53,16 @@ def fold(azimuth: Any) -> Any:
     return 90 - angle_between(azimuth, 90)
 
 
-def level_equivalent(azimuth: Any, elevation: Any) -> Any:
-    """The azimuth in the horizontal plane that has a raised direction's interaural delay, and its side of the ears.
+def lateral_of(azimuth: Any, elevation: Any) -> Any:
+    """The lateral angle of a raised direction, asin(cos elevation · sin azimuth). None stands for level."""
+    if elevation is None:
+        return fold(azimuth)
+    return np.degrees(np.arcsin(np.cos(np.radians(elevation)) * np.sin(np.radians(azimuth))))
 
-    lateral angle = asin(cos elevation · sin azimuth)
-    """
-    lateral = np.degrees(np.arcsin(np.cos(np.radians(elevation)) * np.sin(np.radians(azimuth))))
+
+def level_equivalent(azimuth: Any, elevation: Any) -> Any:
+    """The azimuth in the horizontal plane that has a raised direction's interaural delay, and its side of the ears."""
+    lateral = lateral_of(azimuth, elevation)
     return np.where(angle_between(azimuth, 0) <= 90, lateral, mirror(lateral))
 
 

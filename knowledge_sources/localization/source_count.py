@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from casa.conventions import BLOCK_SECONDS, MAX_SOURCES, Array, fold
+from casa.conventions import BLOCK_SECONDS, MAX_SOURCES, Array, fold, lateral_of
 from casa.engine.blackboard import View
 from casa.hypotheses import DirectionEvidence, OwnNoise, Peak, SourceCount, Spectra, Tracks
 from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.front_end.cues import OWN_NOISE_MARGIN
+from casa.knowledge_sources.front_end.own_voice import is_own_voice
 from casa.knowledge_sources.localization.peaks import SUREST_MASS
 
 EXPECTED = 2.0
@@ -33,7 +34,7 @@ class SourceCounter(KnowledgeSource):
     gives = (SourceCount,)
 
     def run(self, board: View) -> Iterator[SourceCount]:
-        if _only_own_noise(board.get(Spectra), board.get(OwnNoise)):
+        if only_the_robot(board):
             yield SourceCount(np.eye(MAX_SOURCES + 1)[0])
             return
         evidence = board[DirectionEvidence]
@@ -43,7 +44,12 @@ class SourceCounter(KnowledgeSource):
         yield SourceCount(weights / weights.sum())
 
 
-def _only_own_noise(spectra: Spectra | None, own_noise: OwnNoise | None) -> bool:
+def only_the_robot(board: View) -> bool:
+    """Whether the block holds nothing but the robot's own voice or noise."""
+    spectra = board.get(Spectra)
+    own_noise = board.get(OwnNoise)
+    if is_own_voice(board.block, spectra):
+        return True
     if spectra is None or own_noise is None:
         return False
     return bool((spectra.power > OWN_NOISE_MARGIN * own_noise.power).mean() < LEAST_UNITS)
@@ -52,7 +58,7 @@ def _only_own_noise(spectra: Spectra | None, own_noise: OwnNoise | None) -> bool
 def _expected_angles(before: Tracks | None, yaw: float) -> list[float]:
     """The lateral angles of the well-established sources that have just been heard."""
     return [
-        fold(track.world_azimuth - yaw)
+        lateral_of(track.world_azimuth - yaw, track.elevation)
         for track in (before.tracks if before else ())
         if track.silent_blocks * BLOCK_SECONDS < JUST_HEARD_SECONDS and track.confidence > WELL_ESTABLISHED
     ]
