@@ -1,0 +1,101 @@
+"""Finds tones in spectra: narrow peaks that keep their pitch and their level.
+
+The limits were set by hand, so that beeps and steady tones pass and the partials of speech do not.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from casa.conventions import FFT_SIZE, FRAMES, HOP, RATE, Array
+from casa.engine.compiled import compiled
+
+HERTZ_PER_BIN = RATE / FFT_SIZE
+SKIRT_BINS = 5
+"""To each side of a tone. The window leaks 40 dB less beyond them."""
+LEAST_SHARE = 0.02
+"""Of a block's power."""
+LEAST_PURITY = 0.65
+"""The share of the power within the skirt that lies in the middle three bins. Noise has 0.27."""
+SOUNDING = 0.06
+"""A tone sounds in the frames that have this share of its greatest power: 12 dB less."""
+HIGH_HERTZ = 2000.0
+"""Voices have no strong, pure partials above this, so a short beep is already a tone there."""
+SHORTEST_HIGH = 0.08
+"""Seconds. A carbon monoxide alarm's beeps last 0.1 s."""
+SHORTEST_LOW = 0.45
+"""Seconds: longer than a vowel."""
+STEADY_LOW_PITCH = 0.98
+"""For a low tone, the least length of the mean phase step between frames: its pitch varies by under 2 Hz."""
+STEADY_HIGH_PITCH = 0.96
+"""The same for a high one that is no longer than `LONGEST_WHISTLE`. A longer one may wobble, as sounders do."""
+LONGEST_WHISTLE = 0.3
+"""Seconds. Some talkers whistle on an s."""
+STEADY_LEVEL = 0.25
+"""The least ratio of the power in a tone's last third to that in its first. What is struck dies away faster."""
+_FRAMES_A_SECOND = RATE / HOP
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A time for which a tone has sounded without a break, up to the latest block."""
+
+    bin: int
+    first_frame: int
+    share: float
+    """Of the latest block's power, skirt included."""
+
+
+@compiled
+def _strong_peaks(latest: Array) -> tuple[Array, Array]:
+    """Of [2, FRAMES, BINS] spectra: the bins that may hold a tone, and each bin's share of the power."""
+    power = np.zeros(latest.shape[2], np.float32)
+    for ear in range(2):
+        for frame in range(FRAMES):
+            for index in range(len(power)):
+                power[index] += latest[ear, frame, index].real ** 2 + latest[ear, frame, index].imag ** 2
+    power /= power.sum() + np.float32(1e-30)
+    strong = np.zeros(len(power), np.bool_)
+    for index in range(3, len(power) - 2):
+        core = power[index - 1] + power[index] + power[index + 1]
+        if core >= LEAST_SHARE and power[index - 1] < power[index] >= power[index + 1]:
+            strong[index] = core >= LEAST_PURITY * power[max(0, index - SKIRT_BINS) : index + SKIRT_BINS + 1].sum()
+    return np.flatnonzero(strong), power
+
+
+@compiled
+def _first_frame(before: Array, latest: Array, index: int) -> int:
+    """Where the first steady stretch begins that reaches into the latest block; -1 if the bin has none."""
+    values = np.concatenate((before[:, :, index - 1 : index + 2], latest[:, :, index - 1 : index + 2]), axis=1)
+    power = (values.real**2 + values.imag**2).sum(axis=2).sum(axis=0)
+    sounding = power >= SOUNDING * power.max()
+    high = index * HERTZ_PER_BIN >= HIGH_HERTZ
+    shortest = (SHORTEST_HIGH if high else SHORTEST_LOW) * _FRAMES_A_SECOND
+    first = 0
+    for end in range(2 * FRAMES + 1):
+        if end < 2 * FRAMES and sounding[end]:
+            continue
+        if end > FRAMES and end - first >= shortest:
+            third = (end - first) // 3
+            steps = values[:, first + 1 : end, 1] * np.conj(values[:, first : end - 1, 1])
+            steadiness = STEADY_LOW_PITCH
+            if high:
+                steadiness = STEADY_HIGH_PITCH if end - first < LONGEST_WHISTLE * _FRAMES_A_SECOND else 0.0
+            keeps_pitch = abs(steps.sum()) >= steadiness * np.abs(steps).sum()
+            if keeps_pitch and power[end - third : end].sum() >= STEADY_LEVEL * power[first : first + third].sum():
+                return first
+        first = end + 1
+    return -1
+
+
+def find_stretches(before: Array, latest: Array) -> list[Stretch]:
+    """The tones in two blocks of spectra [2, FRAMES, BINS]. Frames count from the start of the earlier one."""
+    candidates, shares = _strong_peaks(latest)
+    stretches = []
+    for index in candidates.tolist():
+        first = _first_frame(before, latest, index)
+        if first >= 0:
+            stretches.append(
+                Stretch(index, first, float(shares[max(0, index - SKIRT_BINS) : index + SKIRT_BINS + 1].sum()))
+            )
+    return stretches

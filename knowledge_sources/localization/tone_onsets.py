@@ -1,0 +1,103 @@
+"""The direction of a tone, from its first milliseconds.
+
+In a room, a steady tone's phase and level at the two ears are those of a standing wave, and say nothing. Only its
+start arrives before any reflection. Its rising edge also has a delay of its own, which tells apart the several
+directions that share one phase.
+
+The errors below were measured on smoke alarms with the `valid` heads and rooms, against the default head.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from casa.conventions import FFT_SIZE, HOP, RATE, Array, decibels, mirror
+from casa.heads import Head, degree_index
+from casa.knowledge_sources.localization.geometry import LONGEST_LAG, interaural_lags
+
+SHORTEST_WINDOW = 16
+"""Samples over which the envelope is smoothed: 1 ms."""
+RISEN = 0.03
+"""The share of its greatest power at which a tone has begun. Reflections may later add 10 dB to the direct sound."""
+ABOVE_NOISE = 4.0
+LASTING = 64
+"""Samples for which the power must stay up, so that a click is not taken for the start."""
+LAG_ERROR = 1.3
+"""Samples, with the shortest window and a perfect fit."""
+LAG_ERROR_OF_MISFIT = 10.0
+"""Samples in addition, times the share of the power that the two ears' envelopes do not have in common."""
+LEVEL_ERROR_DB = 3.0
+PHASE_ERROR = 0.25
+"""Radians, from early reflections."""
+HEAD_ERROR_SECONDS = 30e-6
+"""By which an unknown head's phase delay differs from that of the assumed one."""
+_DEGREES_OF_FREEDOM = 4
+"""Errors follow Student's t, since another sound now and then spoils a cue."""
+_LAGS = np.arange(-LONGEST_LAG, LONGEST_LAG + 1)
+_MIRRORED = degree_index(mirror(np.arange(360.0)))
+
+
+@dataclass(frozen=True)
+class OnsetCues:
+    """How the left ear differs from the right one in the direct sound."""
+
+    lag: float
+    """Samples by which the right ear's envelope is later."""
+    lag_error: float
+    phase: float
+    """Radians."""
+    level_db: float
+    noise: float
+    """The power before the onset, as a share of that after it."""
+
+
+def onset_cues(samples: Array, hertz: float, nearest_hertz: float) -> OnsetCues | None:
+    """From [2, n] samples whose first hop lies before a tone's start; None if it has no clear start.
+
+    The smoothing is just long enough to shut out another tone that is `nearest_hertz` away.
+    """
+    width = int(np.clip(2 * RATE / min(nearest_hertz, 2 * hertz), SHORTEST_WINDOW, HOP))
+    window = np.hanning(width + 2)[1:-1]
+    baseband = samples * np.exp(-2j * np.pi * hertz / RATE * np.arange(samples.shape[1]))
+    envelopes = np.array([np.convolve(ear, window, "valid") for ear in baseband])
+    power = (np.abs(envelopes) ** 2).sum(axis=0)
+    noise = power[:HOP].mean()
+    risen = power > max(RISEN * power.max(), ABOVE_NOISE * noise)
+    start = int((np.convolve(risen, np.ones(LASTING), "valid") == LASTING).argmax())
+    edge = np.arange(start - width, start + width + LONGEST_LAG // 2)
+    if edge[0] < LONGEST_LAG or edge[-1] + LONGEST_LAG >= len(power):
+        return None
+
+    left = envelopes[0, edge - _LAGS[:, None] // 2]
+    right = envelopes[1, edge + (_LAGS[:, None] + 1) // 2]
+    cross = (left * right.conj()).sum(axis=1)
+    left_power, right_power = (np.abs([left, right]) ** 2).sum(axis=-1) + np.finfo(np.float32).tiny
+    fits = np.abs(cross) ** 2 / (left_power * right_power)
+    best = fits.argmax()
+    return OnsetCues(
+        lag=float(_LAGS[best]),
+        lag_error=(LAG_ERROR + LAG_ERROR_OF_MISFIT * (1 - fits[best])) * width / SHORTEST_WINDOW,
+        phase=float(np.angle(cross[best])),
+        level_db=float(10 * np.log10(left_power[best] / right_power[best])),
+        noise=float(noise / power[start : edge[-1]].max()),
+    )
+
+
+def log_likelihoods(cues: OnsetCues, head: Head, index: int) -> Array:
+    """[360]: how well each azimuth explains the cues of a tone in the bin `index`, alike in front and behind.
+
+    ln t(lag's miss / its error) + ln t(level's miss / its error) + cos(phase's miss) / its error²
+    """
+    left, right = head.spectra[:, :, index].T
+    phase_variance = PHASE_ERROR**2 + cues.noise
+    if head.casts_a_shadow:
+        phase_variance += (2 * np.pi * index / FFT_SIZE * RATE * HEAD_ERROR_SECONDS) ** 2
+    level_db = decibels(np.abs(left) ** 2) - decibels(np.abs(right) ** 2)
+    fits = _log_student((cues.lag - interaural_lags(head)) / cues.lag_error)
+    fits += _log_student((cues.level_db - level_db) / LEVEL_ERROR_DB)
+    fits += np.cos(cues.phase - np.angle(left * right.conj())) / phase_variance
+    return np.logaddexp(fits, fits[_MIRRORED])
+
+
+def _log_student(deviations: Array) -> Array:
+    return -(_DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(deviations**2 / _DEGREES_OF_FREEDOM)

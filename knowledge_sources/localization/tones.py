@@ -1,0 +1,251 @@
+"""Follows beeps and steady tones, and gives each a direction if its starts have shown one.
+
+The priors and `SURE` were chosen on smoke alarms with the `valid` heads and rooms; the rest was set by hand.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from casa.conventions import AZIMUTHS, BLOCK, FRAMES, HOP, Array, angle_between, fold, mirror, wrap
+from casa.engine.blackboard import View
+from casa.heads import degree_index
+from casa.hypotheses import Block, DirectionEvidence, Hypothesis, OwnNoise, Peak, Spectra
+from casa.knowledge import KnowledgeSource
+from casa.knowledge_sources.front_end.bands import BAND_OF_BIN
+from casa.knowledge_sources.localization.lateralization import Lateralized
+from casa.knowledge_sources.localization.source_count import only_the_robot
+from casa.knowledge_sources.localization.tone_finding import (
+    HERTZ_PER_BIN,
+    HIGH_HERTZ,
+    SKIRT_BINS,
+    Stretch,
+    find_stretches,
+)
+from casa.knowledge_sources.localization.tone_onsets import log_likelihoods, onset_cues
+
+REMEMBERED_SECONDS = 6.5
+"""A carbon monoxide alarm rests for 5 s between its beeps."""
+SURE = 0.85
+"""The probability that a direction needs, within `NEAR` degrees of lateral angle."""
+NEAR = 17.0
+UNHEARD_PRIOR = 1.0
+"""The prior mass, spread over all directions, of a tone whose start the localizer has missed or misplaced."""
+NEIGHBOUR_PRIOR = 0.15
+"""The share of its mass that a source keeps in the prior if it was already sounding."""
+ONE_SOUND = 0.9
+"""The probability that two tones which begin together have one direction."""
+PRIOR_BLUR = 6.0
+"""Degrees: the localizer's error for tones."""
+MOST_ONSETS = 2.0
+"""Starts heard with the head in one direction share most of their error, so together they count as this many."""
+NEW_VIEW = 10.0
+"""Degrees of turn after which a start is independent of those before."""
+ALONE = 0.98
+"""Tones that hold this share of a block's power leave nothing else to be localized."""
+LOW_REACH = 1
+"""Bins to each side that a low tone fills. Its whole skirt would take a voice's strongest partials with it."""
+_DEGREES = np.arange(360.0)
+_BLUR = np.exp(-0.5 * (angle_between(_DEGREES[:, None], AZIMUTHS) / PRIOR_BLUR) ** 2)
+_BLUR /= _BLUR.sum(axis=0)
+_HOPS_BEFORE = 4
+"""Before a stretch's first frame: two in which the tone may start, and two to measure the noise."""
+_HOPS_AFTER = 2
+_OPENING = 8
+"""Samples."""
+_QUIET = 1e-4
+"""A share of a block's power."""
+_CLEARLY_BEHIND = 0.55
+"""Of two equal sides, the front is given."""
+
+
+@dataclass(frozen=True)
+class Tone:
+    """A tone that sounds in this block."""
+
+    hertz: float
+    bands: range
+    """Those of the 64 that it fills."""
+    peak: Peak | None
+    """Its direction from the nose, unless that is in doubt."""
+    has_just_started: bool
+    """Otherwise the direction is remembered, and no new measurement."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tones(Hypothesis):
+    """The tones whose start was heard."""
+
+    tones: tuple[Tone, ...]
+    alone: bool
+    """Whether nothing else sounds."""
+
+
+@dataclass
+class _Known:
+    """What the starts of one tone have shown, for each whole degree of world azimuth."""
+
+    bin: int
+    log_prior: Array
+    first_frame: int
+    """Of its first start, counted from the input's."""
+    started_in_frame: int = 0
+    """The same of its latest start."""
+    heard_at: float = 0.0
+    measured_at: float = 0.0
+    yaw: float = 0.0
+    """At the latest start."""
+    earlier_views: Array = field(default_factory=lambda: np.zeros(360))
+    this_view: Array = field(default_factory=lambda: np.zeros(360))
+    onsets_in_view: int = 0
+    direction: Peak | None = None
+    """In the world."""
+
+    @property
+    def log_likelihood(self) -> Array:
+        return self.earlier_views + self._view()
+
+    def add_onset(self, fits: Array, yaw: float) -> None:
+        """`fits` are log likelihoods from the nose."""
+        if angle_between(yaw, self.yaw) >= NEW_VIEW:
+            self.earlier_views = (self.earlier_views + self._view()) / 2  # halved, so that the tone may have moved
+            self.this_view = np.zeros(360)
+            self.onsets_in_view = 0
+        self.yaw = yaw
+        self.this_view += fits[degree_index(_DEGREES - yaw)]
+        self.onsets_in_view += 1
+
+    def decide(self, partials: list["_Known"]) -> None:
+        """Tones that began at the same moment are likely, but not certain, to be partials of one sound."""
+        odds = self.log_prior + self.log_likelihood
+        for partial in partials:
+            likelihood = np.exp(partial.log_likelihood - partial.log_likelihood.max())
+            odds += np.log(ONE_SOUND * likelihood / likelihood.mean() + 1 - ONE_SOUND)
+        self.direction = _sure_direction(np.exp(odds - odds.max()), self.yaw)
+
+    def began_with(self, other: "_Known") -> bool:
+        return abs(self.first_frame - other.first_frame) <= _HOPS_AFTER
+
+    def as_tone(self, block: Block) -> Tone:
+        peak = self.direction and replace(self.direction, azimuth=wrap(self.direction.azimuth - block.head_yaw))
+        hertz = self.bin * HERTZ_PER_BIN
+        reach = SKIRT_BINS if hertz >= HIGH_HERTZ else LOW_REACH
+        lowest, highest = BAND_OF_BIN.take([self.bin - reach, self.bin + reach], mode="clip").tolist()
+        return Tone(hertz, range(lowest, highest + 1), peak, self.measured_at == block.start)
+
+    def _view(self) -> Array:
+        return self.this_view / (1 + (self.onsets_in_view - 1) / MOST_ONSETS)
+
+
+class ToneFinder(KnowledgeSource):
+    """The posterior of a tone's direction is the localizer's evidence at its first start, times each start's fit."""
+
+    needs = (Spectra, DirectionEvidence)
+    wants = (Lateralized, OwnNoise)
+    gives = (Tones,)
+    on_demand = True
+
+    def restart(self) -> None:
+        self._known: list[_Known] = []
+
+    def ready(self, board: View) -> bool:
+        return board.get(Lateralized) is None
+
+    def run(self, board: View) -> Iterator[Tones]:
+        block = board.block
+        latest = board[Spectra].bins
+        before = board.earlier(Spectra)
+        stretches = find_stretches(before.bins if before else _silence_like(latest), latest)
+        if stretches and only_the_robot(board):
+            stretches = []
+        self._known = [each for each in self._known if block.start - each.heard_at <= REMEMBERED_SECONDS]
+        followed = [(each, self._follow(each, stretches, board)) for each in stretches]
+        sounding = [(stretch, known) for stretch, known in followed if known]
+        if any(known.measured_at == block.start for _, known in sounding):
+            for _, known in sounding:
+                known.decide([each for each in self._known if each is not known and each.began_with(known)])
+        tones = tuple(known.as_tone(block) for _, known in sounding)
+        yield Tones(tones, alone=sum(stretch.share for stretch, _ in sounding) >= ALONE)
+
+    def _follow(self, stretch: Stretch, stretches: list[Stretch], board: View) -> _Known | None:
+        """What is known of the stretch's tone, its start included. None if no start of it was ever heard."""
+        block = board.block
+        known = next((each for each in self._known if abs(each.bin - stretch.bin) <= 1), None)
+        first_frame = (block.index - 1) * FRAMES + stretch.first_frame
+        is_new = known is None or first_frame > known.started_in_frame + _HOPS_BEFORE
+        fits = self._onset_fits(stretch, stretches, board) if is_new else None
+        if fits is not None:
+            if known is None:
+                prior = _log_prior(board, blocks_ago=int(stretch.first_frame < FRAMES))
+                known = _Known(stretch.bin, prior, first_frame)
+                self._known.append(known)
+            known.started_in_frame = first_frame
+            known.measured_at = block.start
+            known.add_onset(fits, _yaw_at(stretch.first_frame, board))
+        if known:
+            known.heard_at = block.start
+        return known
+
+    def _onset_fits(self, stretch: Stretch, stretches: list[Stretch], board: View) -> Array | None:
+        """[360] log likelihoods from the nose, if the stretch begins with a clear start."""
+        if not stretch.first_frame:
+            return None
+        blocks = [board.earlier(Block, 2), board.earlier(Block), board.block]
+        samples = np.hstack([each.samples if each else np.zeros((2, BLOCK)) for each in blocks])
+        first_sample = BLOCK + (stretch.first_frame - _HOPS_BEFORE) * HOP
+        nearest = min((abs(each.bin - stretch.bin) for each in stretches if each is not stretch), default=np.inf)
+        around = samples[:, first_sample:][:, : (_HOPS_BEFORE + _HOPS_AFTER) * HOP]
+        opening = blocks[1] or board.block
+        reaches_before_the_input = first_sample < BLOCK * sum(each is None for each in blocks)
+        if reaches_before_the_input and _begins_within_a_sound(opening.samples):
+            return None
+        cues = onset_cues(around, stretch.bin * HERTZ_PER_BIN, nearest * HERTZ_PER_BIN)
+        return cues and log_likelihoods(cues, self.setup.head, stretch.bin)
+
+
+def _silence_like(spectra: Array) -> Array:
+    silence = np.zeros_like(spectra)
+    silence.setflags(write=False)  # as the real ones are, or numba would compile a second time
+    return silence
+
+
+def _begins_within_a_sound(samples: Array) -> bool:
+    """Whether an input's first half millisecond is already loud. Its own start is then no tone's."""
+    return bool(samples[:, :_OPENING].var(axis=1).sum() > _QUIET * samples.var(axis=1).sum())
+
+
+def _yaw_at(frame: int, board: View) -> float:
+    """Frames count from the start of the block before."""
+    before = board.earlier(Block)
+    return float(before.yaw[frame] if before and frame < FRAMES else board.block.yaw[max(0, frame - FRAMES)])
+
+
+def _log_prior(board: View, blocks_ago: int) -> Array:
+    """[360] in the world: mostly where the localizer has found something new since the tone began."""
+    since = np.mean([_world_mass(board, ago) for ago in range(blocks_ago + 1)], axis=0)
+    before = _world_mass(board, blocks_ago + 1)
+    return np.log(UNHEARD_PRIOR / 360 + np.maximum(since - before, NEIGHBOUR_PRIOR * since))
+
+
+def _world_mass(board: View, blocks_ago: int) -> Array:
+    evidence = board.earlier(DirectionEvidence, blocks_ago) if blocks_ago else board[DirectionEvidence]
+    block = board.earlier(Block, blocks_ago) if blocks_ago else board.block
+    if evidence is None or block is None:
+        return np.zeros(360)
+    return (_BLUR @ evidence.mass)[degree_index(_DEGREES - block.head_yaw)]
+
+
+def _sure_direction(weights: Array, yaw: float) -> Peak | None:
+    """From [360] weights in the world: the lateral angle that holds most of them, on its likelier side."""
+    probabilities = weights / weights.sum()
+    lateral = fold(_DEGREES - yaw)
+    centres = np.arange(-90, 91)
+    windows = np.abs(lateral - centres[:, None]) <= NEAR
+    near = probabilities * windows[(windows @ probabilities).argmax()]
+    mass = float(near.sum())
+    if mass < SURE:
+        return None
+    angle = float(near @ lateral) / mass
+    behind = float(near @ (angle_between(_DEGREES, yaw) > 90)) / mass
+    return Peak((mirror(angle) if behind > _CLEARLY_BEHIND else angle) + yaw, mass, min(behind, 1 - behind))
