@@ -233,6 +233,8 @@ class Track:
     """How many degrees the head has turned while this source was heard."""
     elevation: float | None = None
     """Degrees out of the horizontal plane, without a sign; None until a turn of the head has shown it."""
+    tone_bands: tuple[int, ...] = ()
+    """Those of the 64 bands that a tone of this source fills in this block."""
 
     @property
     def active(self) -> bool:
@@ -242,6 +244,8 @@ class Track:
 @dataclass(frozen=True, eq=False)
 class Tracks(Hypothesis):
     tracks: tuple[Track, ...]
+    unplaced_bands: tuple[int, ...] = ()
+    """The bands of tones whose direction is in doubt, and which therefore belong to no source."""
 
 
 @dataclass(frozen=True, eq=False)

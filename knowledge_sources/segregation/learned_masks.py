@@ -10,10 +10,12 @@ from casa.hypotheses import Cues, Masks, Spectra, Tracks
 from casa.knowledge_sources.front_end.bands import BANDS
 from casa.knowledge_sources.learned import LearnedSource, StatesById
 from casa.knowledge_sources.localization.geometry import source_templates
-from casa.knowledge_sources.segregation.streams import as_hypothesis, frame_azimuths, sounding
+from casa.knowledge_sources.segregation.streams import as_hypothesis, frame_azimuths, sounding, with_tones_placed
 
 
 class LearnedMasks(LearnedSource):
+    """The sources and the rest compete for each unit, by how well it fits their directions and their past."""
+
     needs = (Tracks, Cues, Spectra)
     gives = (Masks,)
     optional = True
@@ -32,4 +34,5 @@ class LearnedMasks(LearnedSource):
                 cues=board[Cues].units, templates=templates, state=self._states.gather(ids, board[Tracks])
             )
             self._states.store(ids, states)
+        masks = with_tones_placed(masks, tracks, board[Tracks].unplaced_bands)
         yield as_hypothesis(tracks, masks, board[Spectra])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from casa.audio.stft import MEAN_SQUARE_PER_POWER
-from casa.conventions import FRAMES, HOP, RATE, Array
+from casa.conventions import FRAMES, HOP, RATE, Array, level_equivalent
 from casa.engine.compiled import compiled
 from casa.hypotheses import Block, Masks, Spectra, Track, Tracks
 
@@ -16,9 +16,29 @@ def sounding(tracks: Tracks) -> list[Track]:
 
 
 def frame_azimuths(tracks: list[Track], block: Block) -> Array:
-    """[sources, FRAMES] degrees from the nose."""
+    """[sources, FRAMES] degrees from the nose. A raised source has the level direction that sounds like it."""
     motion = np.array([(track.world_azimuth, track.speed) for track in tracks]).reshape(-1, 2)
-    return motion[:, :1] + motion[:, 1:] * _SECONDS_FROM_MIDDLE - block.yaw[:-1]
+    azimuths = motion[:, :1] + motion[:, 1:] * _SECONDS_FROM_MIDDLE - block.yaw[:-1]
+    for row, track in enumerate(tracks):
+        if track.elevation:
+            azimuths[row] = level_equivalent(azimuths[row], track.elevation)
+    return azimuths
+
+
+def with_tones_placed(masks: Array, tracks: list[Track], unplaced_bands: tuple[int, ...]) -> Array:
+    """Masks [sources, 2, FRAMES, BANDS] in which each tone belongs to its own source alone, or to none.
+
+    In a room a steady tone's cues fit any direction or none, so it would else end up in a neighbour's stream.
+    """
+    claimed = [band for track in tracks for band in track.tone_bands]
+    if not claimed and not unplaced_bands:
+        return masks
+    placed = masks.copy()
+    placed[..., [*claimed, *unplaced_bands]] = 0
+    for row, track in enumerate(tracks):
+        for band in set(track.tone_bands):
+            placed[row, ..., band] = 1 / sum(band in other.tone_bands for other in tracks)
+    return placed
 
 
 @compiled

@@ -1,4 +1,4 @@
-"""Sources with lasting ids in the world frame."""
+"""Sources with lasting ids in the world frame. Numbers that give no other origin were set by hand."""
 
 import itertools
 import math
@@ -8,62 +8,137 @@ from typing import Any
 from pydantic import Field
 
 from casa.config import Settings
+from casa.conventions import fold
 from casa.engine.blackboard import View
-from casa.hypotheses import DirectionEvidence, Peak, SourceCount, Tracks
+from casa.hypotheses import Cues, DirectionEvidence, SourceCount, Spectra, Tracks
 from casa.knowledge import KnowledgeSource, Setup
-from casa.knowledge_sources.tracking.belief import Belief
+from casa.knowledge_sources.localization.tones import Tones
+from casa.knowledge_sources.tracking.belief import PASSING, Belief, Moment
+from casa.knowledge_sources.tracking.leaps import find_leap
+from casa.knowledge_sources.tracking.sounds import Sound, gather_sounds
 
 MAX_TRACKS = 8
 """Twice as many as can sound at once."""
+MAX_REMEMBERED = 32
 LEAST_PATIENCE = 0.15
-"""The share of `hold` for which a source is kept that was barely heard. Set by hand."""
+"""The share of `hold` for which a source is kept that was barely heard."""
+NEW_SOURCE_COST = 14.0
+"""Above the cost of any pair within its gate."""
 
 
 class Tracker(KnowledgeSource):
-    """Gives each block's peaks to the sources that are known, and makes new sources of the others."""
+    """Gives each block's sounds to the sources that are known, and makes new sources of the others."""
 
     needs = (DirectionEvidence, SourceCount)
+    wants = (Spectra, Cues, Tones)
     gives = (Tracks,)
 
     class Options(Settings):
         hold: float = Field(8.0, ge=0)
-        """Seconds of silence after which a well-established source is dropped."""
+        """Seconds of silence after which a well-established source is no longer listed."""
+        memory: float = Field(60.0, ge=0)
+        """Seconds of silence within which a source gets its id back, if it is in its place and sounds the same."""
 
     def __init__(self, setup: Setup, options: Any = None) -> None:
         super().__init__(setup, options)
         self._beliefs: list[Belief] = []
+        self._remembered: list[Belief] = []
         self._ids = itertools.count(1)
 
     def run(self, board: View) -> Iterator[Tracks]:
-        now = board.block.start
-        yaw = board.block.head_yaw
-        peaks = board[DirectionEvidence].peaks[: board[SourceCount].likeliest]
-        self._beliefs = [belief for belief in self._beliefs if belief.silence(now) <= self._patience(belief)]
+        now = Moment(board.block.start, board.block.head_yaw)
+        sounds, unplaced_bands = gather_sounds(board, self.setup.head)
+        self._retire([belief for belief in self._beliefs if belief.silence(now) > self._patience(belief)])
         for belief in self._beliefs:
             belief.predict(now)
-        for peak in self._associate(peaks, yaw, now):
-            self._beliefs.append(Belief(next(self._ids), peak, yaw, now))
-        if len(self._beliefs) > MAX_TRACKS:
-            kept = sorted(self._beliefs, key=lambda belief: -belief.heard_at)[:MAX_TRACKS]
-            self._beliefs = sorted(kept, key=lambda belief: belief.id)
+        self._associate(sounds, now)
+        for belief, other in itertools.permutations(self._beliefs, 2):
+            if belief.is_hidden_by(other, now):
+                belief.share(other, now)
+        self._beliefs = [
+            each for each in self._beliefs if not any(other.supersedes(each, now) for other in self._beliefs)
+        ]
+        self._retire(sorted(self._beliefs, key=lambda belief: -belief.heard.time)[MAX_TRACKS:])
+        self._beliefs.sort(key=lambda belief: belief.id)
         for belief in self._beliefs:
-            if belief.heard_at != now:
+            if belief.heard != now:
                 belief.miss()
-        yield Tracks(tuple(belief.as_track(now) for belief in self._beliefs))
+        yield Tracks(tuple(belief.as_track(now) for belief in self._beliefs), unplaced_bands)
 
     def _patience(self, belief: Belief) -> float:
-        """Seconds of silence for which a source is waited for."""
+        """Seconds of silence for which a source is listed."""
         return self.options.hold * min(1, LEAST_PATIENCE + (1 - LEAST_PATIENCE) * belief.evidence**2)
 
-    def _associate(self, peaks: tuple[Peak, ...], yaw: float, now: float) -> list[Peak]:
-        """Give each peak to a track, best pairs first. Returns the peaks that are new sources."""
-        pairs = sorted(
-            (belief.cost(peak, yaw, now), row, column)
-            for row, belief in enumerate(self._beliefs)
-            for column, peak in enumerate(peaks)
+    def _retire(self, beliefs: list[Belief]) -> None:
+        for belief in beliefs:
+            self._beliefs.remove(belief)
+            if belief.is_worth_remembering:
+                self._remembered = [*self._remembered, belief][-MAX_REMEMBERED:]
+
+    def _associate(self, sounds: list[Sound], now: Moment) -> None:
+        """Give the sounds to the sources at the least total cost. Sources that were just heard go first."""
+        costs = [[belief.cost(sound, now) for belief in self._beliefs] for sound in sounds]
+        takers = [None if index is None else self._beliefs[index] for index in _cheapest_assignment(costs)]
+        self._note_passing({taker: sound for sound, taker in zip(sounds, takers, strict=True) if taker})
+        doubtful = []
+        for sound, taker in zip(sounds, takers, strict=True):
+            if taker and taker.is_going_on(now):
+                taker.update(sound, now)
+            else:
+                doubtful.append((sound, taker))
+        for sound, taker in doubtful:
+            if self._is_of_a_fast_source(sound, sounds, now):
+                continue
+            if taker and taker.heard != now:
+                taker.update(sound, now)
+            elif not sound.is_twin:
+                self._beliefs.append(self._recall(sound, now) or Belief(next(self._ids), sound, now))
+
+    def _note_passing(self, taken: dict[Belief, Sound]) -> None:
+        passing = set()
+        for pair in itertools.combinations(self._beliefs, 2):
+            angles = [fold(taken[each].peak.azimuth) for each in pair if each in taken]
+            resolved = len(angles) == 2 and abs(angles[0] - angles[1]) > PASSING
+            if not resolved and pair[0].passes(pair[1]):
+                passing.update(pair)
+        for belief in self._beliefs:
+            belief.note_passing(belief in passing)
+
+    def _is_of_a_fast_source(self, sound: Sound, sounds: list[Sound], now: Moment) -> bool:
+        """Whether the sound is the trail of a fast source, or shows that a known one has become fast."""
+        if any(belief.explains(sound, now) for belief in self._beliefs):
+            return True
+        gone = [belief for belief in self._beliefs if belief.heard != now and not belief.stays(sounds, now)]
+        if leap := find_leap(sound, gone, now):
+            self._beliefs.remove(leap.passed)
+            leap.source.restart(sound, now, leap.azimuth, leap.speed)
+        return leap is not None
+
+    def _recall(self, sound: Sound, now: Moment) -> Belief | None:
+        """The source that has come back with this sound, if there is one."""
+        returning = [
+            belief
+            for belief in self._remembered
+            if belief.silence(now) <= self.options.memory and belief.has_returned(sound, now)
+        ]
+        if not returning:
+            return None
+        belief = max(returning, key=lambda each: each.similarity(sound))
+        self._remembered.remove(belief)
+        belief.resume(sound, now)
+        return belief
+
+
+def _cheapest_assignment(costs: list[list[float]]) -> tuple[int | None, ...]:
+    """For each row a column of its own, or None. The gates leave so few choices that all of them are tried."""
+    choices = [[None, *(column for column, cost in enumerate(row) if cost < math.inf)] for row in costs]
+
+    def total(columns: tuple[int | None, ...]) -> float:
+        taken = [column for column in columns if column is not None]
+        if len(set(taken)) < len(taken):
+            return math.inf
+        return sum(
+            NEW_SOURCE_COST if column is None else row[column] for row, column in zip(costs, columns, strict=True)
         )
-        free = dict(enumerate(peaks))
-        for cost, row, column in pairs:
-            if cost < math.inf and column in free and self._beliefs[row].heard_at != now:
-                self._beliefs[row].update(free.pop(column), yaw, now)
-        return list(free.values())
+
+    return min(itertools.product(*choices), key=total)
