@@ -70,7 +70,7 @@ class VoiceSpec(Settings):
     """Seconds from playing a sample to the loudspeaker."""
     drive: float = Field(1.0, ge=0, le=10)
     """The loudspeaker gives tanh(drive · x), where x peaks at 1. At 0 it does not distort."""
-    tells: list[Literal["reference", "speaking"]] = ["reference", "speaking"]
+    tells: list[Literal["reference", "speaking"]] = Field(["reference", "speaking"])
     """What the listener is given."""
 
 

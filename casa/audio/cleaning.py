@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from casa.conventions import HOP, Array
+from casa.conventions import TICK, Array
 from casa.records import Notice
 
-STEP = 2 * HOP
+STEP = TICK
 """A cleaner takes any multiple of so many samples."""
 
 

@@ -7,7 +7,7 @@ from casa.audio.echo.delay import HEARD, SPAN, DelayFinder
 from casa.audio.echo.frames import BANDS, EDGES, SILENCE, step_spectra
 from casa.audio.echo.path import EchoPath
 from casa.audio.echo.suppression import Suppressor
-from casa.conventions import BLOCK, HOP, RATE, Array
+from casa.conventions import BLOCK, HOP, HOPS_IN_A_TICK, RATE, Array
 from casa.records import Notice
 
 SEARCH_EVERY = 4 * STEP
@@ -16,7 +16,6 @@ LEAD = 64
 """Samples of the path that are learned before its peak."""
 KEPT = 2 * BLOCK
 """Samples of the past that are held: enough for the longest delay, and for a first guess of the background."""
-HOPS_IN_A_STEP = STEP // HOP
 QUIET = 1e-4
 """A reference whose samples span less than this, -80 dBFS, is silent."""
 SILENT_SECONDS = 10.0
@@ -53,7 +52,7 @@ class EchoCanceller:
 
     def clean(self, start: int, samples: Array, yaw: Array, speaks: Array | None) -> Cleaned:
         """As `Cleaner.clean`. The hops in which the robot `speaks` are its own as long as the delay is in doubt."""
-        turns = np.abs(np.diff(yaw[::HOPS_IN_A_STEP]))
+        turns = np.abs(np.diff(yaw[::HOPS_IN_A_TICK]))
         ears = np.empty((2, samples.shape[1]), np.float32)
         own_voice = np.empty(samples.shape[1] // HOP, np.bool_)
         notices = []
@@ -88,10 +87,10 @@ class EchoCanceller:
         steps = ears.reshape(2, -1, STEP)
         is_muted = (steps == steps[..., :1]).all(axis=2, keepdims=True)
         np.copyto(steps, cleaned.reshape(steps.shape), where=~is_muted)
-        return ears, own_voice.repeat(HOPS_IN_A_STEP)
+        return ears, own_voice.repeat(HOPS_IN_A_TICK)
 
     def _may_echo(self, length: int) -> Array:
-        """For each hop of the latest samples, whether the robot may be heard. Once the reference is proved, it tells."""
+        """For each of the latest hops, whether the robot may be heard: not while a proved reference is silent."""
         ends = self._history.shape[1] - length + np.arange(HOP, length + 1, HOP)
         return np.array([not self._stages or np.ptp(self._history[2, end - SPAN : end]) >= QUIET for end in ends])
 

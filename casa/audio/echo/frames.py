@@ -15,7 +15,7 @@ _KNEE_BINS = 40
 EDGES = np.rint(np.geomspace(_KNEE_BINS, BINS + _KNEE_BINS, BANDS + 1) - _KNEE_BINS).astype(np.int64)
 SILENCE = np.float32(1e-14)
 """Power far below any recording's noise; it keeps quotients finite and denormals out."""
-_ONE_STEP_EARLIER = np.resize(np.float32([1, -1]), BINS)
+_ONE_STEP_EARLIER = np.resize(np.array([1, -1], np.float32), BINS)
 
 
 def step_spectra(samples: Array) -> Array:

@@ -17,11 +17,13 @@ from casa.engine.compiled import compiled
 MARGIN = 4.0
 """How many times its expected power the echo may have. gain = 1 - MARGIN · echo / power."""
 LEAST_GAIN = 0.01
+"""-40 dB."""
 STANDS_OUT = 8.0
 """How many times the power of echo and background a band needs to hold another sound for sure."""
 BACKGROUND_WEIGHT = 0.1
 """The weight of a step in the background's mean, if it is not much louder."""
 MUCH_LOUDER = 3.0
+"""A ratio of powers."""
 BACKGROUND_RISE = 1.02
 """By this the background's power may grow in a louder step: 3 dB a second."""
 FADE = 64
@@ -50,8 +52,8 @@ def _judge(powers: Array, background: Array, gains: Array, fills: Array, own_voi
         for band in range(BANDS):
             power = powers[step, 0, band]
             echo = powers[step, 1, band]
-            if power < MUCH_LOUDER * background[band] and power > 0:
-                background[band] += BACKGROUND_WEIGHT * (power - background[band])
+            if power < MUCH_LOUDER * background[band]:
+                background[band] += BACKGROUND_WEIGHT * (power + SILENCE - background[band])
             elif power > MARGIN * echo:
                 background[band] *= BACKGROUND_RISE
             gain = max(LEAST_GAIN, 1 - MARGIN * echo / max(power, background[band]))
