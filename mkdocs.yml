@@ -15,6 +15,7 @@ nav:
       - docs/python.md
       - docs/recordings.md
       - docs/robot.md
+      - docs/own_voice.md
       - docs/wiring.md
       - docs/alerts.md
       - docs/extraction.md
