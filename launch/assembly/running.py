@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING
 from casa.addresses import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_WEB_PORT
 from casa.engine.session import Arrival, Session, Sink
 from casa.launch.outputs.reporting import JsonLines, Troubles
+from casa.messages import tell
 
 if TYPE_CHECKING:
     from casa.launch.assembly.controls import Controls
+    from casa.launch.dashboard.server import Feed
 
 
 @dataclass(frozen=True)
@@ -52,13 +54,15 @@ class Runner:
         open_session: Callable[[list[Sink]], Session],
         blocks: int | None = None,
         controls: "Controls | None" = None,
-    ) -> None:
+        afterwards: "Callable[[], Feed] | None" = None,
+    ) -> bool:
         """Open the displays and servers, then the session with them as its sinks, and work through the arrivals.
 
-        With a number of `blocks` there is a progress bar, and without one the live view.
+        With a number of `blocks` there is a progress bar, and without one the live view. With `afterwards`, the
+        dashboard stays when the arrivals end, and shows that feed. Returns whether they ended without a stop.
         """
 
-        async def serve() -> None:
+        async def serve() -> bool:
             outputs = self._outputs
             sinks = [Troubles(name), *self._displays(name, blocks)]
             async with AsyncExitStack() as servers:
@@ -74,10 +78,32 @@ class Runner:
 
                     feed = LiveFeed(name, controls)
                     sinks.append(feed)
-                    await servers.enter_async_context(serving(feed, outputs.host, outputs.web_port))
-                await open_session(sinks).run(arrivals, self.stop)
+                    pages = await servers.enter_async_context(serving(feed, outputs.host, outputs.web_port))
+                session = open_session(sinks)
+                if outputs.web:
+                    feed.attach(session.scheduler)
+                await session.run(arrivals, self.stop)
+                is_complete = not self.stop.is_set()
+                if is_complete and outputs.web and afterwards:
+                    await pages.show(await asyncio.to_thread(afterwards))
+                    tell("done; the dashboard stays open until Ctrl-C")
+                    await self._stopped()
+                return is_complete
+
+        return asyncio.run(serve())
+
+    def show(self, feed: "Feed") -> None:
+        """Serve the dashboard alone, until told to stop."""
+        from casa.launch.dashboard.server import serving
+
+        async def serve() -> None:
+            async with serving(feed, self._outputs.host, self._outputs.web_port):
+                await self._stopped()
 
         asyncio.run(serve())
+
+    async def _stopped(self) -> None:
+        await asyncio.to_thread(self.stop.wait)
 
     def _displays(self, name: str, blocks: int | None) -> list[Sink]:
         json = self._outputs.json

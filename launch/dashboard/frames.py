@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from casa.conventions import BLOCK_SECONDS, Array, decibels
+from casa.conventions import BLOCK_SECONDS, MAX_SOURCES, Array, decibels
 from casa.engine.blackboard import Page
 from casa.hypotheses import DirectionEvidence, Masks, Spectra, StreamAudio
+from casa.knowledge import Neck
 from casa.knowledge_sources.identification.events import EventFinder
+from casa.launch.outputs.wording import DOUBTFUL
 from casa.records import Record, Scene, Truth
 from casa.storage.files import readable_name
 
@@ -23,26 +25,32 @@ NOBODY = 0
 """The id of what belongs to no source."""
 
 
-def hello(title: str, events: EventFinder.Options) -> dict[str, Any]:
-    """The first message to a page. Its timeline goes on through the same pauses as events do."""
-    return {"type": "hello", "title": readable_name(title), "pause": events.pause}
+def session_facts(title: str, neck: Neck | None, events: EventFinder.Options) -> dict[str, Any]:
+    """The keys of a page's state that hold for a whole session. Its timeline bridges the same pauses as events do."""
+    return {
+        "title": readable_name(title),
+        "neckLimit": neck.limit if neck else None,
+        "pause": events.pause,
+        "mostSources": MAX_SOURCES,
+        "doubtful": DOUBTFUL,
+    }
 
 
 def frame(records: Iterable[Record], page: Page | None) -> dict[str, Any] | None:
-    """The message for one block, or None if it has no scene."""
+    """What is drawn of one block, or None if it has no scene."""
     by_type = {type(record): record for record in records}
     if Scene not in by_type:
         return None
-    message: dict[str, Any] = {"type": "frame", "scene": by_type[Scene].model_dump()}
+    drawn: dict[str, Any] = {"scene": by_type[Scene].model_dump()}
     if Truth in by_type:
-        message["truth"] = by_type[Truth].model_dump()["sources"]
+        drawn["truth"] = by_type[Truth].model_dump()["sources"]
     if page:
-        message["milliseconds"] = {name: round(seconds * 1e3, 2) for name, seconds in page.seconds.items()}
+        drawn["baseYaw"] = float(page.block.base_yaw)
         if evidence := page.get(DirectionEvidence):
-            message["evidence"] = evidence.mass.astype(float).round(3).tolist()
+            drawn["evidence"] = evidence.mass.astype(float).round(3).tolist()
         if spectra := page.get(Spectra):
-            message["ratemap"] = _ratemap(spectra, page.get(Masks))
-    return message
+            drawn["ratemap"] = _ratemap(spectra, page.get(Masks))
+    return drawn
 
 
 def _ratemap(spectra: Spectra, masks: Masks | None) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from casa.conventions import angle_between, fold
 from casa.engine.blackboard import Page
@@ -50,6 +49,8 @@ class Recomputation:
 
 def _logged_ids(tracks: Sequence[Track], scene: Scene) -> dict[int, int]:
     """For each track that lies where a logged source does, that source's id."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and a page shows the log before it needs this
+
     costs = np.zeros((len(tracks), len(scene.sources)))
     for row, track in enumerate(tracks):
         azimuth = track.world_azimuth - scene.head_yaw

@@ -12,11 +12,11 @@ from typing import Any, Protocol
 from aiohttp import WSMsgType, web
 
 from casa.errors import CasaError
+from casa.launch.dashboard.viewer import Viewer
 from casa.messages import tell
 
 STATIC = Path(__file__).parent / "static"
 MAX_VIEWERS = 16
-QUEUED_MESSAGES = 200
 MAX_REQUEST_BYTES = 4_096
 CLOSING_SECONDS = 0.5
 """How long a page may keep the server from stopping."""
@@ -25,19 +25,6 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-
-
-class Viewer:
-    """One open page. If it is slow, it loses messages."""
-
-    def __init__(self) -> None:
-        self.outbox: asyncio.Queue[dict[str, Any] | bytes] = asyncio.Queue(QUEUED_MESSAGES)
-        self.listening: int | str | None = None
-
-    def send(self, message: dict[str, Any] | bytes | None) -> None:
-        """Queue a message or a block of sound, if there is one."""
-        if message and not self.outbox.full():
-            self.outbox.put_nowait(message)
 
 
 class Feed(Protocol):
@@ -62,28 +49,80 @@ def _is_ours(request: web.Request, bound: str) -> bool:
 
 
 async def _requests(channel: web.WebSocketResponse, viewer: Viewer) -> AsyncIterator[dict[str, Any]]:
+    """What the page asks of the feed. A request counts as answered when the feed comes back for the next."""
     async for message in channel:
         try:
             request = dict(json.loads(message.data)) if message.type == WSMsgType.TEXT else {}
         except (ValueError, TypeError, RecursionError):
             request = {}
+        number = request.pop("number", None)
         if request.get("do") == "listen":
-            viewer.listening = request.get("to")
+            viewer.listen(request.get("to"))
         else:
             yield request
+        if isinstance(number, int):
+            viewer.set(answered=number)
+
+
+async def _send_changes(channel: web.WebSocketResponse, viewer: Viewer) -> None:
+    message, sounds = viewer.take()
+    await channel.send_json(message)
+    for sound in sounds:
+        await channel.send_bytes(sound)
 
 
 async def _deliver(channel: web.WebSocketResponse, viewer: Viewer) -> None:
     with suppress(ConnectionError):
         while True:
-            message = await viewer.outbox.get()
-            await (channel.send_bytes(message) if isinstance(message, bytes) else channel.send_json(message))
+            await viewer.wait()
+            await _send_changes(channel, viewer)
+
+
+async def _dismiss(channel: web.WebSocketResponse, viewer: Viewer, farewell: str) -> None:
+    with suppress(ConnectionError, TimeoutError):
+        async with asyncio.timeout(CLOSING_SECONDS):
+            viewer.set(farewell=farewell)
+            await _send_changes(channel, viewer)
+            await channel.close()
+
+
+class Pages:
+    """The open pages, and the feed that they show."""
+
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+        self._open: dict[web.WebSocketResponse, Viewer] = {}
+
+    async def stream(self, request: web.Request) -> web.WebSocketResponse:
+        """Serve one page's WebSocket until it closes."""
+        if len(self._open) >= MAX_VIEWERS:
+            raise web.HTTPServiceUnavailable(text=f"at most {MAX_VIEWERS} pages at a time")
+        channel = web.WebSocketResponse(max_msg_size=MAX_REQUEST_BYTES, compress=False, timeout=CLOSING_SECONDS)
+        await channel.prepare(request)
+        viewer = Viewer()
+        self._open[channel] = viewer
+        delivery = asyncio.create_task(_deliver(channel, viewer))
+        try:
+            await self._feed.serve(viewer, _requests(channel, viewer))
+        finally:
+            delivery.cancel()
+            del self._open[channel]
+        return channel
+
+    async def show(self, feed: Feed) -> None:
+        """Go over to another feed. The open pages connect anew, so that nothing of the old one is left on them."""
+        self._feed = feed
+        await self.dismiss("connecting")
+
+    async def dismiss(self, farewell: str) -> None:
+        """Close every page's connection. A page that gets no `farewell` shows its connection as lost."""
+        await asyncio.gather(*(_dismiss(channel, viewer, farewell) for channel, viewer in self._open.items()))
 
 
 @asynccontextmanager
-async def serving(feed: Feed, host: str, port: int) -> AsyncIterator[None]:
+async def serving(feed: Feed, host: str, port: int) -> AsyncIterator[Pages]:
     """Serve the dashboard while the block runs. With port 0, the system chooses one."""
-    channels: set[web.WebSocketResponse] = set()
+    pages = Pages(feed)
 
     @web.middleware
     async def guard(request: web.Request, handler: Callable[[web.Request], Awaitable[Any]]) -> web.StreamResponse:
@@ -93,26 +132,11 @@ async def serving(feed: Feed, host: str, port: int) -> AsyncIterator[None]:
         response.headers.update(_HEADERS)
         return response
 
-    async def page(_: web.Request) -> web.FileResponse:
+    async def index(_: web.Request) -> web.FileResponse:
         return web.FileResponse(STATIC / "index.html")
 
-    async def stream(request: web.Request) -> web.WebSocketResponse:
-        if len(channels) >= MAX_VIEWERS:
-            raise web.HTTPServiceUnavailable(text=f"at most {MAX_VIEWERS} pages at a time")
-        channel = web.WebSocketResponse(max_msg_size=MAX_REQUEST_BYTES, compress=False, timeout=CLOSING_SECONDS)
-        viewer = Viewer()
-        await channel.prepare(request)
-        channels.add(channel)
-        delivery = asyncio.create_task(_deliver(channel, viewer))
-        try:
-            await feed.serve(viewer, _requests(channel, viewer))
-        finally:
-            delivery.cancel()
-            channels.discard(channel)
-        return channel
-
     app = web.Application(middlewares=[guard])
-    app.add_routes([web.get("/", page), web.get("/stream", stream), web.static("/static", STATIC)])
+    app.add_routes([web.get("/", index), web.get("/stream", pages.stream), web.static("/static", STATIC)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=CLOSING_SECONDS)
     await runner.setup()
     try:
@@ -121,6 +145,7 @@ async def serving(feed: Feed, host: str, port: int) -> AsyncIterator[None]:
         except OSError as error:
             raise CasaError(f"cannot serve the dashboard: {error.strerror}; see --web-port") from error
         tell(f"dashboard at http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}/")
-        yield
+        yield pages
     finally:
+        await pages.dismiss("ended")
         await runner.cleanup()
