@@ -10,7 +10,6 @@ from pydantic import Field
 from casa.config import Settings
 from casa.conventions import Array
 from casa.engine.blackboard import View
-from casa.engine.fast_lane import TickView
 from casa.heads import Head, default_head
 
 
@@ -87,10 +86,7 @@ class KnowledgeSource(ABC):
 class FastSource(KnowledgeSource):
     """A stage of the fast lane, which runs on ticks of 31.25 ms while their block is still coming in.
 
-    A call brings one tick or several, and the stage must give the same for any such cut. It `needs` and `wants` only
-    what other fast stages give, and reads the others' hypotheses as `feedback`. What it gives is on the block's page.
+    `board.ticks` brings one tick or several, and the stage must give the same for any such cut. A record's `time` is
+    the end of the tick that gave it. The stage `needs` and `wants` only what other fast stages give, and reads the
+    others' hypotheses as `feedback`. What it gives is also put on the block's page.
     """
-
-    @abstractmethod
-    def run(self, board: TickView) -> Iterable[Any]:  # type: ignore[override]
-        """The hypotheses of `board.ticks`. A record's `time` is the end of the tick that gave it."""

@@ -83,6 +83,11 @@ class View:
         return self._page.block
 
     @property
+    def ticks(self) -> Ticks:
+        """For a fast stage, in place of `block`: the audio since the last call."""
+        return self._page[Ticks]
+
+    @property
     def missing(self) -> list[str]:
         """The stages so far whose silence in this block says nothing."""
         return list(self._page.missing)

@@ -42,11 +42,6 @@ class TickView(View):
         self._blackboard = blackboard
 
     @property
-    def ticks(self) -> Ticks:
-        """The audio since the last call: one tick, or several of one block."""
-        return self._page[Ticks]
-
-    @property
     def _page(self) -> Page:
         return self._blackboard.ticks_page
 

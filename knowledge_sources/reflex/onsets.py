@@ -16,7 +16,7 @@ from casa.conventions import (
     mirror,
     wrap,
 )
-from casa.engine.fast_lane import TickView
+from casa.engine.blackboard import View
 from casa.hypotheses import Block, OwnNoise, Ticks, Track, Tracks, TwoEars
 from casa.knowledge import FastSource, Setup
 from casa.knowledge_sources.front_end.channel_check import channel_fault
@@ -79,7 +79,7 @@ class OnsetFinder(FastSource):
         self._unreported: float | None = None
         """When the sound began that broke the quiet, until it has had its onset."""
 
-    def run(self, board: TickView) -> Iterator[Onset | Bearing | Rise]:
+    def run(self, board: View) -> Iterator[Onset | Bearing | Rise]:
         ticks = board.ticks
         if ticks.first == 0:
             self._read_last_block(board)
@@ -93,7 +93,7 @@ class OnsetFinder(FastSource):
             now = ticks.start + front.frame * STEP_SECONDS
             yield from self._hear(front, now, yaw, decided=ticks.start + (tick + 1) * TICK_SECONDS)
 
-    def _read_last_block(self, board: TickView) -> None:
+    def _read_last_block(self, board: View) -> None:
         if board.earlier(Block):
             self._two_ears = board.earlier(TwoEars) is not None
         own_noise = board.earlier(OwnNoise)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from casa.conventions import TICK_SECONDS, wrap
 from casa.engine.blackboard import View
-from casa.engine.fast_lane import TickView
 from casa.hypotheses import Block
 from casa.knowledge import FastSource
 from casa.knowledge_sources.control.neck import command_towards, facing_angle
@@ -26,7 +25,7 @@ class Orienting(FastSource):
     def ready(self, board: View) -> bool:
         return board.get(Bearing) is not None
 
-    def run(self, board: TickView) -> Iterator[NeckCommand | Glance]:
+    def run(self, board: View) -> Iterator[NeckCommand | Glance]:
         attention = board.earlier(Attention)
         last_block = board.earlier(Block)
         if not (attention and last_block and self.setup.neck):

@@ -4,7 +4,8 @@ What rises has come the direct way, since its reflections are still on their way
 the sounds and rooms on which the numbers were chosen.
 """
 
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -171,7 +172,7 @@ def _weigh(left: Array, right: Array, past: Array, peaks: Array, floor: Array, w
         weights[index] = excess / (past[index] + floor[index])
         bins += weights[index]
         risen += excess
-    return bins, risen
+    return float(bins), float(risen)
 
 
 @compiled
@@ -232,7 +233,7 @@ def _agreement(evidence: Array, expected: Array, phase_weights: Array, bins: flo
         predicted += evidence[_WEIGHT, index] * expected[_BALANCE, index] ** 2
         balance += evidence[_BALANCE, index]
     has_shadow = predicted < SOME_SHADOW * bins or shown >= LEAST_SHADOW * predicted
-    return agreeing / possible, has_shadow and abs(balance) <= MOST_BALANCE * bins
+    return float(agreeing / possible), bool(has_shadow and abs(balance) <= MOST_BALANCE * bins)
 
 
 class _State(NamedTuple):
@@ -246,7 +247,7 @@ class _State(NamedTuple):
 
 
 @compiled
-def _fronts(spectra: Array, deaf: Array, floor: Array, *arrays: Array) -> list[tuple[float, ...]]:
+def _fronts(spectra: Array, deaf: Array, floor: Array, *arrays: Array) -> Sequence[tuple[float, ...]]:
     """The fields of each `Front`. `arrays` are those of a `_State` and of `_Templates`."""
     powers, peaks, evidence, rise, expected, phase_weights, scoring = arrays
     found = []
@@ -285,8 +286,8 @@ class WaveFronts:
 
     def __init__(self, head: Head) -> None:
         self._templates = _templates(head)
-        rows = [(LAG, BINS), BINS, (4, BINS)]
-        self._state = _State(*(np.zeros(shape, np.float32) for shape in rows), np.zeros(3))
+        zeros = partial(np.zeros, dtype=np.float32)
+        self._state = _State(powers=zeros((LAG, BINS)), peaks=zeros(BINS), evidence=zeros((4, BINS)), rise=np.zeros(3))
         self._floor = np.full(BINS, FAINTEST, np.float32)
         self._signal: Array = np.zeros((2, FRAME - STEP), np.float32)
         self._unsettled = SETTLING_FRAMES
