@@ -10,6 +10,7 @@ from casa.models.evaluation import scoring
 from casa.models.evaluation.alerts import Clip, score_alerts
 from casa.models.evaluation.measures import MEASURES, OVER_SCENES
 from casa.models.evaluation.metrics import average_precision, balanced_threshold
+from casa.models.evaluation.orienting import score_orienting
 from casa.models.evaluation.scenes import Trial
 from casa.models.evaluation.separation import interaural, sdr, si_sdr
 from casa.models.evaluation.study import BUILT_IN, load_study
@@ -81,6 +82,13 @@ def test_the_alerts_study_plays_each_clip_once_at_each_sensitivity(sounds, tmp_p
     wary, keen = json.loads(done.stdout)
     assert keen["trials"] == len(CLASSES) and keen["found"] > 0.6 and wary["found"] <= keen["found"]
     assert keen["misnamed"] is None  # these sounds have no `general` clips
+
+
+@pytest.mark.parametrize(("stop", "seconds", "faced"), [(100, 0.5, 1), (200, 2, 0)])
+def test_the_time_to_face_a_talker_by_hand(stop, seconds, faced):
+    yaw = np.clip((np.arange(192) / 64 - 1) * 180, 0, stop)  # from 1 s on, at 180°/s; 200 swings past
+    tally = score_orienting(yaw, world_azimuth=100, onset=1)
+    assert (OVER_SCENES["seconds_to_face"][0](tally), MEASURES["faced"](tally)) == (seconds, faced)
 
 
 def test_ranking_measures_by_hand():
