@@ -17,6 +17,7 @@ nav:
       - docs/robot.md
       - docs/own_voice.md
       - docs/wiring.md
+      - docs/reflex.md
       - docs/alerts.md
       - docs/extraction.md
       - docs/scenes.md
