@@ -1,24 +1,29 @@
 """Random binaural scenes with their truth, rendered by the simulator's own rooms."""
 
+import io
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+import soundfile
+import soxr
 from pydantic import Field
 from scipy.signal import lfilter
 
 from casa.audio.stft import Stft
 from casa.config import Settings
-from casa.conventions import BLOCK, FRAMES, HOP, RATE, Array, angle_between, decibels, wrap
+from casa.conventions import BLOCK, FRAMES, HOP, RATE, Array, angle_between, decibels, level_equivalent, wrap
 from casa.errors import CasaError
-from casa.heads import Head, default_head
+from casa.heads import Head, at_elevation, default_head
 from casa.knowledge_sources.front_end.bands import band_covariance
-from casa.models.data.augmentation import DrySound, coloured, draw_sound
+from casa.models.data.augmentation import SYNTHETIC_ENTRIES, DrySound, coloured, draw_sound
 from casa.models.data.corpus import Corpus
 from casa.sim.filters import Convolver
 from casa.sim.library import UNKNOWN, sounding_power
 from casa.sim.noise import body_noise, looped, motor_gate, unit_rms
 from casa.sim.rooms import FreeField, InShoebox, Shoebox
 from casa.sim.scene import RoomSpec
+from casa.sim.synthesis import synthesise
 from casa.spatial.sofa import LEAD
 
 Rng = np.random.Generator
@@ -39,32 +44,53 @@ class MixtureSettings(Settings):
     """The distribution of scenes. Shares are probabilities."""
 
     blocks: int = Field(8, ge=1, le=240)
+    """The length of a scene, in half seconds."""
     counts: list[float] = [0.07, 0.23, 0.28, 0.27, 0.15]  # noqa: RUF012
     """The shares of scenes with 0, 1, 2, ... sources."""
     class_weights: dict[str, float] = {UNKNOWN: 4}  # noqa: RUF012
     """How often a class is drawn, where it is not 1."""
     talkers_only: float = 0.0
+    """The share of scenes with nothing but speech."""
     level_spreads_db: list[float] = [2, 5, 10]  # noqa: RUF012
     """A scene takes one of these; its sources' levels are uniform within plus and minus that."""
     free_field: float = 0.12
+    """The share of scenes without a room."""
     measured_rooms: float = 0.14
-    """The rest of the scenes are in shoeboxes."""
+    """The share of scenes with the reverberation of a measured room. The rest are in shoeboxes."""
     distances: tuple[float, float] = (0.7, 3.2)
     """Metres, in a shoebox."""
     turning: float = 0.4
+    """The share of scenes in which the head turns."""
     moving: float = 0.12
     """The share of sources that move."""
     wandering: float = 0.0
     """The share of moving sources that change their speed on the way, or start or stop."""
     own_noise: float = 0.15
+    """The share of scenes with the robot's fan and motor."""
     bare_pairs: float = 0.08
+    """The share of scenes heard by two bare microphones."""
+    small_pairs: float = 0.0
+    """The share of bare pairs that are drawn from the narrowest third."""
+    fastest_turn: float = Field(60.0, gt=10)
+    """Degrees a second, of the head."""
+    fastest_source: float = Field(40.0, gt=0)
+    """Degrees a second."""
+    raised: float = 0.0
+    """The share of scenes whose sources are above or below the ears."""
+    tones: float = 0.0
+    """The share of scenes in which one or two sources are smoke alarms, sirens or steady tones."""
+    compressed: float = 0.0
+    """The share of scenes that pass through Vorbis at a low bit rate, which merges the ears' phases."""
     augment: bool = True
+    """Whether sounds are also synthesised, stretched and coloured."""
     scene: FixedScene | None = None
     """For single-conditional training: the one scene, in place of random counts, places, levels and rooms."""
 
 
 @dataclass(frozen=True)
 class Mixture:
+    """One rendered scene, and everything that is true of it."""
+
     ears: Array
     """[2, samples]."""
     images: Array
@@ -80,11 +106,14 @@ class Mixture:
     """What the listener is told, which is often not the head that heard the scene."""
     own_noise: Array | None
     """[BANDS], the fan's profile, in the scenes where it is known."""
+    elevations: Array | None = None
+    """[sources] degrees, in the scenes whose sources are not level."""
 
     @property
     def block_azimuths(self) -> Array:
-        """[sources, blocks], from the nose at each block's middle."""
-        return wrap(self.azimuths - self.yaw)[:, FRAMES // 2 :: FRAMES]
+        """[sources, blocks], from the nose at each block's middle. A raised source has its level equivalent."""
+        azimuths = wrap(self.azimuths - self.yaw)[:, FRAMES // 2 :: FRAMES]
+        return azimuths if self.elevations is None else level_equivalent(azimuths, self.elevations[:, None])
 
     def is_class(self, classes: list[str]) -> Array:
         """[sources, classes] of 0 and 1."""
@@ -93,13 +122,19 @@ class Mixture:
 
 
 def draw_mixture(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> Mixture:
-    samples, hops = settings.blocks * BLOCK, settings.blocks * FRAMES
+    """A random scene. The same generator state always gives the same one."""
+    samples = settings.blocks * BLOCK
+    hops = settings.blocks * FRAMES
     head, assumed_head = _draw_heads(corpus, settings, rng)
     turning = rng.random() < settings.turning and not settings.scene
-    yaw = _draw_yaw(hops, rng) if turning else np.zeros(hops + 1)
+    yaw = _draw_yaw(hops, settings.fastest_turn, rng) if turning else np.zeros(hops + 1)
     sounds = [_scheduled(corpus, label, settings, rng) for label in _draw_labels(corpus, settings, rng)]
+    if _happens(settings.tones, rng):
+        for index in range(min(len(sounds), rng.choice([1, 1, 1, 2]))):
+            sounds[index] = _tone(samples, rng)
     azimuths = _draw_paths(len(sounds), settings, rng)
-    images = _render(corpus, head, [sound.samples for sound in sounds], azimuths, yaw, settings, rng)
+    elevations = rng.triangular(-30, 20, 70, len(sounds)) if _happens(settings.raised, rng) else None
+    images = _render(corpus, head, [sound.samples for sound in sounds], azimuths, elevations, yaw, settings, rng)
     spread = rng.choice(settings.level_spreads_db)
     for index, image in enumerate(images):
         level_db = -settings.scene.snr_db * bool(index) if settings.scene else rng.uniform(-spread, spread)
@@ -115,7 +150,44 @@ def draw_mixture(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> Mixture
     levels = decibels(powers.reshape(len(sounds), settings.blocks))
     activity_db = np.where(levels > -100, levels - levels.max(axis=1, keepdims=True), -100)
     ears = images.sum(axis=0) + background * microphones
-    return Mixture(ears, images, sounds, azimuths, yaw, activity_db, assumed_head, profile)
+    if _happens(settings.compressed, rng):
+        ears = _through_vorbis(ears, rng)
+    return Mixture(ears, images, sounds, azimuths, yaw, activity_db, assumed_head, profile, elevations)
+
+
+def _happens(share: float, rng: Rng) -> bool:
+    """A kind of scene that is off draws nothing, so that it does not change a recipe's other scenes."""
+    return share > 0 and rng.random() < share
+
+
+def _tone(samples: int, rng: Rng) -> DrySound:
+    """A tonal sound that starts within the scene, since a room hides its direction at any other time."""
+    maker = rng.choice(["smoke_alarm", "sine_wave", "alarm"], p=[0.5, 0.25, 0.25])
+    start = int(rng.uniform(0, 0.5) * samples)
+    end = int(rng.uniform(start + 0.25 * samples, samples)) if rng.random() < 0.2 else samples
+    placed = np.zeros(samples, np.float32)
+    placed[start:end] = np.resize(synthesise(maker, rng), end - start)
+    fade = np.linspace(0, 1, rng.choice([16, 32, 80, 320]), dtype=np.float32)
+    placed[start : start + len(fade)] *= fade
+    placed[end - len(fade) : end] *= fade[::-1]
+    entry = next(entry for entry, (name, _) in SYNTHETIC_ENTRIES.items() if name == maker)
+    return DrySound(placed, entry.label, entry)
+
+
+def _through_vorbis(ears: Array, rng: Rng) -> Array:
+    rate = int(rng.choice([RATE, 2 * RATE, 3 * RATE]))
+    peak = 2 * np.abs(ears).max() + 1e-9
+    file = io.BytesIO()
+    upsampled = soxr.resample(ears.T / peak, RATE, rate)
+    soundfile.write(file, upsampled, rate, "VORBIS", format="OGG", compression_level=rng.uniform(0.65, 1))
+    file.seek(0)
+    return soxr.resample(soundfile.read(file, dtype="float32")[0], rate, RATE).T * np.float32(peak)
+
+
+@lru_cache(maxsize=32)
+def _from_all_heights(pair: Head) -> Head:
+    """A ring at 35° has the mean squared delay of a whole sphere of directions: cos² 35° = 2 / 3."""
+    return at_elevation(pair, 35)
 
 
 def _draw_heads(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> tuple[Head, Head]:
@@ -125,7 +197,7 @@ def _draw_heads(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> tuple[He
         return heads[rng.integers(len(heads))]
 
     if rng.random() < settings.bare_pairs:
-        pair = one_of(corpus.pairs)
+        pair = one_of(corpus.pairs[: len(corpus.pairs) // 3] if _happens(settings.small_pairs, rng) else corpus.pairs)
         return pair, pair
     head, belief = one_of(corpus.heads if rng.random() < 0.6 else corpus.resized_heads), rng.random()
     return head, default_head() if belief < 0.68 else head if belief < 0.94 else one_of(corpus.heads)
@@ -159,12 +231,12 @@ def _scheduled(corpus: Corpus, label: str, settings: MixtureSettings, rng: Rng) 
     return DrySound(placed, label, sound.entry)
 
 
-def _draw_yaw(hops: int, rng: Rng) -> Array:
+def _draw_yaw(hops: int, fastest: float, rng: Rng) -> Array:
     """Turns of random size and speed, with or without rests between them."""
     times, angles, restless = [-rng.uniform(0, 1)], [0.0], rng.random() < 0.5
     while times[-1] < hops * HOP / RATE:
         turn = rng.uniform(8, 80) * (rng.choice([-1, 1]) if abs(angles[-1]) < 20 else -np.sign(angles[-1]))
-        arrival = times[-1] + abs(turn) / (40 if rng.random() < 0.5 else rng.uniform(10, 60))
+        arrival = times[-1] + abs(turn) / (40 if rng.random() < 0.5 else rng.uniform(10, fastest))
         times += [arrival, arrival + (1e-3 if restless else rng.uniform(0, 2))]
         angles += [angles[-1] + turn] * 2
     return np.interp(np.arange(hops + 1) * HOP / RATE, times, angles)
@@ -179,7 +251,9 @@ def _draw_paths(count: int, settings: MixtureSettings, rng: Rng) -> Array:
         starts = rng.uniform(-half_width, half_width, count)
         if (angle_between(starts[:, None], starts) + 360 * np.eye(count) >= 12).all():
             break
-    speeds = rng.uniform(-40, 40, count) * (rng.random(count) < settings.moving)
+    speeds = rng.uniform(-settings.fastest_source, settings.fastest_source, count) * (
+        rng.random(count) < settings.moving
+    )
     time = np.arange(settings.blocks * FRAMES + 1) * HOP / RATE
     paths = starts[:, None] + speeds[:, None] * time
     for row in np.flatnonzero(speeds) if settings.wandering else ():
@@ -197,7 +271,14 @@ def _draw_shoebox(rng: Rng) -> Shoebox:
 
 
 def _render(
-    corpus: Corpus, head: Head, sounds: list[Array], azimuths: Array, yaw: Array, settings: MixtureSettings, rng: Rng
+    corpus: Corpus,
+    head: Head,
+    sounds: list[Array],
+    azimuths: Array,
+    elevations: Array | None,
+    yaw: Array,
+    settings: MixtureSettings,
+    rng: Rng,
 ) -> Array:
     """Images [sources, 2, samples] in free field, a shoebox, or the reverberation of a measured room."""
     kind, shoebox = rng.random(), _draw_shoebox(rng)
@@ -208,12 +289,14 @@ def _render(
         free_field, in_measured = not scene.t60, False
     measured = corpus.rooms[rng.integers(len(corpus.rooms))] if in_measured and corpus.rooms else None
     images = np.zeros((len(sounds), 2, (len(yaw) - 1) * HOP), np.float32)
-    for image, dry, azimuth in zip(images, sounds, azimuths, strict=True):
+    field = head if elevations is None or head.casts_a_shadow else _from_all_heights(head)
+    heights = np.zeros(len(sounds)) if elevations is None else elevations
+    for image, dry, azimuth, elevation in zip(images, sounds, azimuths, heights, strict=True):
         if free_field or measured:
-            image[:] = FreeField(head).render(dry, azimuth, yaw)
+            image[:] = FreeField(head, elevation).render(dry, azimuth, yaw)
         else:
-            diffuse = corpus.white_diffuse_noise(head, rng)
-            image[:] = InShoebox(shoebox, head, rng.uniform(*settings.distances), diffuse, rng).render(
+            diffuse = corpus.white_diffuse_noise(field, rng)
+            image[:] = InShoebox(shoebox, head, rng.uniform(*settings.distances), diffuse, rng, elevation).render(
                 dry, azimuth, yaw
             )
         if measured:
