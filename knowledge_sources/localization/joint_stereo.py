@@ -7,7 +7,7 @@ treble's units in such a file, and under 1 % in the same recording before it was
 
 import numpy as np
 
-from casa.conventions import FRAMES, Array
+from casa.conventions import AZIMUTHS, FRAMES, Array, fold
 from casa.engine.compiled import compiled
 from casa.knowledge_sources.front_end.bands import BANDS, CENTRES_HZ
 from casa.knowledge_sources.front_end.cues import COHERENCE, INSTANT, SMOOTHED, STABILITY
@@ -25,7 +25,9 @@ RATE = 0.5
 """The weight of the latest block in each band's share."""
 _TREBLE = CENTRES_HZ > 1000
 _COSINE, _SINE, _LEVEL = range(INSTANT.start, INSTANT.stop)
-_PHASES = [COHERENCE, STABILITY, _COSINE, _SINE, SMOOTHED.start, SMOOTHED.start + 1]
+_BINAURAL = [COHERENCE, STABILITY, *range(INSTANT.start, SMOOTHED.stop)]
+NEAR_THE_MEDIAN_PLANE = np.abs(fold(AZIMUTHS)) <= 10
+"""The directions of the grid at which the twins lie."""
 
 
 @compiled
@@ -40,18 +42,18 @@ def _merged_shares(cues: Array) -> Array:
 
 
 class JointStereoGuard:
-    """Makes the phase of such bands say nothing, as that of diffuse noise does."""
+    """Keeps each band's share of such units."""
 
     def __init__(self) -> None:
         self._shares: Array = np.zeros(BANDS, np.float32)
 
-    def cleaned(self, units: Array) -> Array:
-        """Cues [1, CUES, FRAMES, BANDS]; the very same if no phase is lost."""
+    def bass_only(self, units: Array) -> Array | None:
+        """Cues [1, CUES, FRAMES, BANDS] in which the merged bands sound diffuse; None if no phase is lost."""
         self._shares += RATE * (_merged_shares(units[0]) - self._shares)
         merged = self._shares > MERGED
         # A source straight ahead of two microphones with unequal gains is in phase in the bass too.
         if merged[_TREBLE].sum() < LEAST_BANDS or merged[~_TREBLE].mean() > merged[_TREBLE].mean() / 2:
-            return units
+            return None
         cleaned = units.copy()
-        cleaned[0, _PHASES, :, (merged & _TREBLE).argmax() :] = 0
+        cleaned[0, _BINAURAL, :, (merged & _TREBLE).argmax() :] = 0
         return cleaned

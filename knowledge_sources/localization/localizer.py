@@ -1,13 +1,16 @@
 """The neural localizer."""
 
 from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
 
 from casa.conventions import MIRRORED
 from casa.engine.blackboard import View
 from casa.hypotheses import Cues, DirectionEvidence, Spectra, TwoEars
 from casa.knowledge_sources.learned import LearnedSource
 from casa.knowledge_sources.localization.geometry import grid_templates, head_turns
-from casa.knowledge_sources.localization.joint_stereo import JointStereoGuard
+from casa.knowledge_sources.localization.joint_stereo import NEAR_THE_MEDIAN_PLANE, JointStereoGuard
 from casa.knowledge_sources.localization.lateralization import Lateralized, lateral_angle, one_source
 from casa.knowledge_sources.localization.peaks import find_peaks
 
@@ -29,6 +32,7 @@ class Localizer(LearnedSource):
         self._has_a_shadow = self.setup.head.casts_a_shadow
         self._guard = JointStereoGuard()
         self._state = self.model.zeros("state")
+        self._bass_state = self._state
         self._previous_yaw: float | None = None
         self._has_turned = False
 
@@ -46,12 +50,15 @@ class Localizer(LearnedSource):
     def _by_network(self, board: View) -> DirectionEvidence:
         block = board.block
         cues = board[Cues]
-        units = self._guard.cleaned(cues.units) if self._has_a_shadow else cues.units
         turns = head_turns(block.yaw, block.yaw[0] if self._previous_yaw is None else self._previous_yaw)
         self._previous_yaw = block.head_yaw
-        mass, count, self._state = self.model.run(
-            cues=units, rise=cues.rise, turns=turns, state=self._state, **self._templates
-        )
+        run = partial(self.model.run, rise=cues.rise, turns=turns, **self._templates)
+        mass, count, self._state = run(cues=cues.units, state=self._state)
+        bass = self._guard.bass_only(cues.units) if self._has_a_shadow else None
+        if bass is not None:  # only the bass can tell a source straight ahead from a codec's twin
+            bass_mass, count, self._bass_state = run(cues=bass, state=self._bass_state)
+            confirmed = min(1, bass_mass[NEAR_THE_MEDIAN_PLANE].sum())
+            mass = np.where(NEAR_THE_MEDIAN_PLANE, mass * confirmed, mass)
         if not self.setup.head.tells_front_from_back:
             self._has_turned |= abs(turns).max() > LEAST_TURN
             if not self._has_turned:

@@ -42,6 +42,7 @@ class Stretch:
 
     bin: int
     first_frame: int
+    """0 if its start is not within the two blocks."""
     share: float
     """Of the latest block's power, skirt included."""
 
@@ -88,14 +89,18 @@ def _first_frame(before: Array, latest: Array, index: int) -> int:
     return -1
 
 
-def find_stretches(before: Array, latest: Array) -> list[Stretch]:
-    """The tones in two blocks of spectra [2, FRAMES, BINS]. Frames count from the start of the earlier one."""
+def find_stretches(before: Array, latest: Array) -> tuple[list[Stretch], list[Stretch]]:
+    """The tones in two blocks of spectra [2, FRAMES, BINS]. Frames count from the start of the earlier one.
+
+    The second list holds the high peaks that are too brief or unsteady: they may be a known tone's edge or echo.
+    """
     candidates, shares = _strong_peaks(latest)
-    stretches = []
+    steady, fragments = [], []
     for index in candidates.tolist():
         first = _first_frame(before, latest, index)
+        share = float(shares[max(0, index - SKIRT_BINS) : index + SKIRT_BINS + 1].sum())
         if first >= 0:
-            stretches.append(
-                Stretch(index, first, float(shares[max(0, index - SKIRT_BINS) : index + SKIRT_BINS + 1].sum()))
-            )
-    return stretches
+            steady.append(Stretch(index, first, share))
+        elif index * HERTZ_PER_BIN >= HIGH_HERTZ:
+            fragments.append(Stretch(index, 0, share))
+    return steady, fragments

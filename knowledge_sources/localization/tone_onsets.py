@@ -4,7 +4,7 @@ In a room, a steady tone's phase and level at the two ears are those of a standi
 start arrives before any reflection. Its rising edge also has a delay of its own, which tells apart the several
 directions that share one phase.
 
-The errors below were measured on smoke alarms with the `valid` heads and rooms, against the default head.
+The errors below were chosen on smoke alarms with the `valid` heads and rooms, against the default head.
 """
 
 from dataclasses import dataclass
@@ -17,16 +17,20 @@ from casa.knowledge_sources.localization.geometry import LONGEST_LAG, interaural
 
 SHORTEST_WINDOW = 16
 """Samples over which the envelope is smoothed: 1 ms."""
+LONGEST_WINDOW = 64
+"""The same, against noise. Beyond 4 ms the first reflections come in."""
+LITTLE_NOISE = 0.005
+"""The share of the power at which the smoothing is long enough."""
 RISEN = 0.03
 """The share of its greatest power at which a tone has begun. Reflections may later add 10 dB to the direct sound."""
 ABOVE_NOISE = 4.0
 LASTING = 64
 """Samples for which the power must stay up, so that a click is not taken for the start."""
-LAG_ERROR = 1.3
-"""Samples, with the shortest window and a perfect fit."""
-LAG_ERROR_OF_MISFIT = 10.0
-"""Samples in addition, times the share of the power that the two ears' envelopes do not have in common."""
-LEVEL_ERROR_DB = 3.0
+LEAST_MISFIT = 0.0005
+"""What the two ears' envelopes differ by even at the right lag, since each ear colours the sound."""
+LAG_WEIGHT = 4.0
+"""About the number of independent samples in an edge."""
+LEVEL_ERROR_DB = 2.5
 PHASE_ERROR = 0.25
 """Radians, from early reflections."""
 HEAD_ERROR_SECONDS = 30e-6
@@ -41,9 +45,8 @@ _MIRRORED = degree_index(mirror(np.arange(360.0)))
 class OnsetCues:
     """How the left ear differs from the right one in the direct sound."""
 
-    lag: float
-    """Samples by which the right ear's envelope is later."""
-    lag_error: float
+    misfits: Array
+    """For each lag of the right ear, the share of the power that the two envelopes do not have in common."""
     phase: float
     """Radians."""
     level_db: float
@@ -54,9 +57,17 @@ class OnsetCues:
 def onset_cues(samples: Array, hertz: float, nearest_hertz: float) -> OnsetCues | None:
     """From [2, n] samples whose first hop lies before a tone's start; None if it has no clear start.
 
-    The smoothing is just long enough to shut out another tone that is `nearest_hertz` away.
+    The smoothing is just long enough to shut out another tone that is `nearest_hertz` away, and the noise.
     """
     width = int(np.clip(2 * RATE / min(nearest_hertz, 2 * hertz), SHORTEST_WINDOW, HOP))
+    cues = _smoothed_cues(samples, hertz, width)
+    while (cues is None or cues.noise > LITTLE_NOISE) and 2 * width <= LONGEST_WINDOW:
+        width *= 2
+        cues = _smoothed_cues(samples, hertz, width) or cues
+    return cues
+
+
+def _smoothed_cues(samples: Array, hertz: float, width: int) -> OnsetCues | None:
     window = np.hanning(width + 2)[1:-1]
     baseband = samples * np.exp(-2j * np.pi * hertz / RATE * np.arange(samples.shape[1]))
     envelopes = np.array([np.convolve(ear, window, "valid") for ear in baseband])
@@ -75,8 +86,7 @@ def onset_cues(samples: Array, hertz: float, nearest_hertz: float) -> OnsetCues 
     fits = np.abs(cross) ** 2 / (left_power * right_power)
     best = fits.argmax()
     return OnsetCues(
-        lag=float(_LAGS[best]),
-        lag_error=(LAG_ERROR + LAG_ERROR_OF_MISFIT * (1 - fits[best])) * width / SHORTEST_WINDOW,
+        misfits=1 - fits,
         phase=float(np.angle(cross[best])),
         level_db=float(10 * np.log10(left_power[best] / right_power[best])),
         noise=float(noise / power[start : edge[-1]].max()),
@@ -86,14 +96,15 @@ def onset_cues(samples: Array, hertz: float, nearest_hertz: float) -> OnsetCues 
 def log_likelihoods(cues: OnsetCues, head: Head, index: int) -> Array:
     """[360]: how well each azimuth explains the cues of a tone in the bin `index`, alike in front and behind.
 
-    ln t(lag's miss / its error) + ln t(level's miss / its error) + cos(phase's miss) / its error²
+    -weight · ln(misfit at its lag) + ln t(level's miss / its error) + cos(phase's miss) / its error²
     """
     left, right = head.spectra[:, :, index].T
     phase_variance = PHASE_ERROR**2 + cues.noise
     if head.casts_a_shadow:
         phase_variance += (2 * np.pi * index / FFT_SIZE * RATE * HEAD_ERROR_SECONDS) ** 2
     level_db = decibels(np.abs(left) ** 2) - decibels(np.abs(right) ** 2)
-    fits = _log_student((cues.lag - interaural_lags(head)) / cues.lag_error)
+    misfits = np.interp(interaural_lags(head), _LAGS, cues.misfits)
+    fits = -LAG_WEIGHT * np.log(misfits + LEAST_MISFIT + cues.noise)
     fits += _log_student((cues.level_db - level_db) / LEVEL_ERROR_DB)
     fits += np.cos(cues.phase - np.angle(left * right.conj())) / phase_variance
     return np.logaddexp(fits, fits[_MIRRORED])

@@ -5,6 +5,7 @@ The priors and `SURE` were chosen on smoke alarms with the `valid` heads and roo
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
@@ -16,26 +17,26 @@ from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.front_end.bands import BAND_OF_BIN
 from casa.knowledge_sources.localization.lateralization import Lateralized
 from casa.knowledge_sources.localization.source_count import only_the_robot
-from casa.knowledge_sources.localization.tone_finding import (
-    HERTZ_PER_BIN,
-    HIGH_HERTZ,
-    SKIRT_BINS,
-    Stretch,
-    find_stretches,
-)
+from casa.knowledge_sources.localization.tone_finding import HERTZ_PER_BIN, HIGH_HERTZ, Stretch, find_stretches
 from casa.knowledge_sources.localization.tone_onsets import log_likelihoods, onset_cues
 
 REMEMBERED_SECONDS = 6.5
 """A carbon monoxide alarm rests for 5 s between its beeps."""
 SURE = 0.85
 """The probability that a direction needs, within `NEAR` degrees of lateral angle."""
-NEAR = 17.0
-UNHEARD_PRIOR = 1.0
+NEAR = (25.0, 17.0)
+"""For tones at `NEAR_HERTZ`, and between. A low tone has only one direction, but a broad one."""
+NEAR_HERTZ = (500.0, 1000.0)
+UNHEARD_ALONE = 0.1
 """The prior mass, spread over all directions, of a tone whose start the localizer has missed or misplaced."""
+UNHEARD_BESIDE = 2.5
+"""The same where something else sounds too."""
+MELODY_PRIOR = 3.0
+"""The prior mass in the direction of each other high tone that has just been heard, as the notes of a ring are."""
 NEIGHBOUR_PRIOR = 0.15
 """The share of its mass that a source keeps in the prior if it was already sounding."""
-ONE_SOUND = 0.9
-"""The probability that two tones which begin together have one direction."""
+ONE_SOUND = 0.7
+"""The probability that tones which seem to be partials of one sound have one direction."""
 PRIOR_BLUR = 6.0
 """Degrees: the localizer's error for tones."""
 MOST_ONSETS = 2.0
@@ -44,11 +45,11 @@ NEW_VIEW = 10.0
 """Degrees of turn after which a start is independent of those before."""
 ALONE = 0.98
 """Tones that hold this share of a block's power leave nothing else to be localized."""
+HIGH_REACH = 8
+"""Bins to each side that a high tone fills, with the splatter of its start."""
 LOW_REACH = 1
-"""Bins to each side that a low tone fills. Its whole skirt would take a voice's strongest partials with it."""
+"""The same for a low tone, whose whole skirt would take a voice's strongest partials."""
 _DEGREES = np.arange(360.0)
-_BLUR = np.exp(-0.5 * (angle_between(_DEGREES[:, None], AZIMUTHS) / PRIOR_BLUR) ** 2)
-_BLUR /= _BLUR.sum(axis=0)
 _HOPS_BEFORE = 4
 """Before a stretch's first frame: two in which the tone may start, and two to measure the noise."""
 _HOPS_AFTER = 2
@@ -65,7 +66,7 @@ class Tone:
     """A tone that sounds in this block."""
 
     hertz: float
-    bands: range
+    bands: tuple[int, ...]
     """Those of the 64 that it fills."""
     peak: Peak | None
     """Its direction from the nose, unless that is in doubt."""
@@ -116,23 +117,34 @@ class _Known:
         self.this_view += fits[degree_index(_DEGREES - yaw)]
         self.onsets_in_view += 1
 
-    def decide(self, partials: list["_Known"]) -> None:
-        """Tones that began at the same moment are likely, but not certain, to be partials of one sound."""
+    def decide(self, known: list["_Known"]) -> None:
+        """Set the direction, by its own starts and those of its partials among the `known` tones."""
         odds = self.log_prior + self.log_likelihood
-        for partial in partials:
+        for partial in self._partials(known):
             likelihood = np.exp(partial.log_likelihood - partial.log_likelihood.max())
             odds += np.log(ONE_SOUND * likelihood / likelihood.mean() + 1 - ONE_SOUND)
-        self.direction = _sure_direction(np.exp(odds - odds.max()), self.yaw)
+        self.direction = _sure_direction(np.exp(odds - odds.max()), self.yaw, self.bin * HERTZ_PER_BIN)
 
-    def began_with(self, other: "_Known") -> bool:
-        return abs(self.first_frame - other.first_frame) <= _HOPS_AFTER
+    def _partials(self, known: list["_Known"]) -> list["_Known"]:
+        """The tones that began with it, if they are several, or one that is a harmonic or the fundamental."""
+        others = [
+            each for each in known if each is not self and abs(each.first_frame - self.first_frame) <= _HOPS_AFTER
+        ]
+        if len(others) != 1:
+            return others
+        low, high = sorted((self.bin, others[0].bin))
+        number = round(high / low)
+        return others if abs(high - number * low) <= (number + 1) / 2 else []
 
     def as_tone(self, block: Block) -> Tone:
         peak = self.direction and replace(self.direction, azimuth=wrap(self.direction.azimuth - block.head_yaw))
         hertz = self.bin * HERTZ_PER_BIN
-        reach = SKIRT_BINS if hertz >= HIGH_HERTZ else LOW_REACH
-        lowest, highest = BAND_OF_BIN.take([self.bin - reach, self.bin + reach], mode="clip").tolist()
-        return Tone(hertz, range(lowest, highest + 1), peak, self.measured_at == block.start)
+        if hertz >= HIGH_HERTZ:  # with its octave, which is often too weak to be found by itself
+            bins = np.r_[self.bin + np.arange(-HIGH_REACH, HIGH_REACH + 1), 2 * self.bin + np.arange(-2, 3)]
+        else:
+            bins = self.bin + np.arange(-LOW_REACH, LOW_REACH + 1)
+        bands = np.unique(BAND_OF_BIN[bins[bins < len(BAND_OF_BIN)]])
+        return Tone(hertz, tuple(bands.tolist()), peak, self.measured_at == block.start)
 
     def _view(self) -> Array:
         return self.this_view / (1 + (self.onsets_in_view - 1) / MOST_ONSETS)
@@ -156,15 +168,15 @@ class ToneFinder(KnowledgeSource):
         block = board.block
         latest = board[Spectra].bins
         before = board.earlier(Spectra)
-        stretches = find_stretches(before.bins if before else _silence_like(latest), latest)
-        if stretches and only_the_robot(board):
-            stretches = []
+        stretches, fragments = find_stretches(before.bins if before else _silence_like(latest), latest)
+        if (stretches or fragments) and only_the_robot(board):
+            stretches, fragments = [], []
         self._known = [each for each in self._known if block.start - each.heard_at <= REMEMBERED_SECONDS]
-        followed = [(each, self._follow(each, stretches, board)) for each in stretches]
+        followed = [(each, self._follow(each, stretches, board)) for each in stretches + fragments]
         sounding = [(stretch, known) for stretch, known in followed if known]
         if any(known.measured_at == block.start for _, known in sounding):
             for _, known in sounding:
-                known.decide([each for each in self._known if each is not known and each.began_with(known)])
+                known.decide(self._known)
         tones = tuple(known.as_tone(block) for _, known in sounding)
         yield Tones(tones, alone=sum(stretch.share for stretch, _ in sounding) >= ALONE)
 
@@ -177,7 +189,7 @@ class ToneFinder(KnowledgeSource):
         fits = self._onset_fits(stretch, stretches, board) if is_new else None
         if fits is not None:
             if known is None:
-                prior = _log_prior(board, blocks_ago=int(stretch.first_frame < FRAMES))
+                prior = _log_prior(board, stretch, len(stretches) > 1, self._notes_before(first_frame))
                 known = _Known(stretch.bin, prior, first_frame)
                 self._known.append(known)
             known.started_in_frame = first_frame
@@ -187,8 +199,13 @@ class ToneFinder(KnowledgeSource):
             known.heard_at = block.start
         return known
 
+    def _notes_before(self, frame: int) -> list[float]:
+        """The world azimuths of the high tones that began before this frame."""
+        earlier = [each for each in self._known if each.first_frame < frame - _HOPS_AFTER]
+        return [each.direction.azimuth for each in earlier if each.direction and each.bin * HERTZ_PER_BIN >= HIGH_HERTZ]
+
     def _onset_fits(self, stretch: Stretch, stretches: list[Stretch], board: View) -> Array | None:
-        """[360] log likelihoods from the nose, if the stretch begins with a clear start."""
+        """[360] log likelihoods from the nose, if the stretch has a start. They are all 0 if it was too soft."""
         if not stretch.first_frame:
             return None
         blocks = [board.earlier(Block, 2), board.earlier(Block), board.block]
@@ -201,7 +218,7 @@ class ToneFinder(KnowledgeSource):
         if reaches_before_the_input and _begins_within_a_sound(opening.samples):
             return None
         cues = onset_cues(around, stretch.bin * HERTZ_PER_BIN, nearest * HERTZ_PER_BIN)
-        return cues and log_likelihoods(cues, self.setup.head, stretch.bin)
+        return log_likelihoods(cues, self.setup.head, stretch.bin) if cues else np.zeros(360)
 
 
 def _silence_like(spectra: Array) -> Array:
@@ -221,11 +238,27 @@ def _yaw_at(frame: int, board: View) -> float:
     return float(before.yaw[frame] if before and frame < FRAMES else board.block.yaw[max(0, frame - FRAMES)])
 
 
-def _log_prior(board: View, blocks_ago: int) -> Array:
-    """[360] in the world: mostly where the localizer has found something new since the tone began."""
+def _log_prior(board: View, stretch: Stretch, among_tones: bool, notes: list[float]) -> Array:
+    """[360] in the world: mostly where the localizer has found something new since the tone began, or `notes` are."""
+    blocks_ago = int(stretch.first_frame < FRAMES)
     since = np.mean([_world_mass(board, ago) for ago in range(blocks_ago + 1)], axis=0)
     before = _world_mass(board, blocks_ago + 1)
-    return np.log(UNHEARD_PRIOR / 360 + np.maximum(since - before, NEIGHBOUR_PRIOR * since))
+    unheard = np.interp(1 if among_tones else before.sum(), (0, 1), (UNHEARD_ALONE, UNHEARD_BESIDE))
+    prior = unheard / 360 + np.maximum(since - before, NEIGHBOUR_PRIOR * since)
+    for note in notes:
+        prior += MELODY_PRIOR / len(notes) * _bump(note)
+    return np.log(prior)
+
+
+def _bump(azimuth: float) -> Array:
+    """[360] with a sum of 1."""
+    weights = np.exp(-0.5 * (angle_between(_DEGREES, azimuth) / PRIOR_BLUR) ** 2)
+    return weights / weights.sum()
+
+
+@cache
+def _grid_bumps() -> Array:
+    return np.array([_bump(azimuth) for azimuth in AZIMUTHS])
 
 
 def _world_mass(board: View, blocks_ago: int) -> Array:
@@ -233,15 +266,15 @@ def _world_mass(board: View, blocks_ago: int) -> Array:
     block = board.earlier(Block, blocks_ago) if blocks_ago else board.block
     if evidence is None or block is None:
         return np.zeros(360)
-    return (_BLUR @ evidence.mass)[degree_index(_DEGREES - block.head_yaw)]
+    return (evidence.mass @ _grid_bumps())[degree_index(_DEGREES - block.head_yaw)]
 
 
-def _sure_direction(weights: Array, yaw: float) -> Peak | None:
+def _sure_direction(weights: Array, yaw: float, hertz: float) -> Peak | None:
     """From [360] weights in the world: the lateral angle that holds most of them, on its likelier side."""
     probabilities = weights / weights.sum()
     lateral = fold(_DEGREES - yaw)
     centres = np.arange(-90, 91)
-    windows = np.abs(lateral - centres[:, None]) <= NEAR
+    windows = np.abs(lateral - centres[:, None]) <= np.interp(hertz, NEAR_HERTZ, NEAR)
     near = probabilities * windows[(windows @ probabilities).argmax()]
     mass = float(near.sum())
     if mass < SURE:

@@ -213,6 +213,8 @@ class Belief:
         On the better side of the ears: -ln t(miss / spread) + ln spread - ln P(side by belief) - ln P(side by peak),
         less the log odds that the signatures give.
         """
+        if sound.is_suspect and self.evidence < WORTH_REMEMBERING:
+            return math.inf
         peak = sound.peak
         roaming = self._smear + ROAMING_SHARE * self._usual_speed * min(self._missed_seconds, COASTING_SECONDS)
         spread = math.hypot(math.sqrt(self.motion.variance), lateral_error(peak.azimuth), roaming)

@@ -17,8 +17,8 @@ SAME_SOUND = 14.0
 """Degrees of lateral angle within which a tone and a peak are one sound: twice the error of a tone's direction."""
 TWIN_WITHIN = 8.0
 """Degrees of lateral angle."""
-TWIN_MASS = 0.8
-"""A real source at the mirror of another has more mass than this in some block. Set by hand."""
+CLEAR_MASS = 0.8
+"""A real source beside a twin or a tone has more mass than this in some block. Set by hand."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Sound:
     peak: Peak
     is_measured: bool = True
     """False where the direction is only remembered from a tone's start."""
-    is_twin: bool = False
-    """Whether it is a weak peak at another's lateral angle. It may go on a source, but never starts one."""
+    is_suspect: bool = False
+    """Whether it may be another sound's image. It can then go on a well-known source, but not start one."""
     tone_bands: tuple[int, ...] = ()
     signature: Array | None = None
 
@@ -44,8 +44,8 @@ def gather_sounds(board: View, head: Head) -> tuple[list[Sound], tuple[int, ...]
         # A low tone has one broad direction. Only a high one may by chance fit a far neighbour's.
         if not _join(tone, sounds) and tone.hertz >= HIGH_HERTZ:
             unplaced += tone.bands
-    if heard and heard.alone:  # any other peak is a standing wave's
-        sounds = [sound for sound in sounds if sound.tone_bands]
+    if heard and heard.tones:
+        sounds = [replace(each, is_suspect=True) if _may_be_a_tones_image(each, heard) else each for each in sounds]
     spectra = board.get(Spectra)
     cues = board.get(Cues)
     if sounds and spectra and cues:
@@ -61,9 +61,18 @@ def gather_sounds(board: View, head: Head) -> tuple[list[Sound], tuple[int, ...]
 
 def _as_sound(peak: Peak, stronger: tuple[Peak, ...]) -> Sound:
     """The localizer puts a sound that it cannot place at the mirror of a louder one, so a twin's side means nothing."""
-    if peak.mass < TWIN_MASS and any(abs(fold(peak.azimuth) - fold(each.azimuth)) <= TWIN_WITHIN for each in stronger):
-        return Sound(replace(peak, mirror_probability=0.5), is_twin=True)
+    if peak.mass < CLEAR_MASS and any(abs(fold(peak.azimuth) - fold(each.azimuth)) <= TWIN_WITHIN for each in stronger):
+        return Sound(replace(peak, mirror_probability=0.5), is_suspect=True)
     return Sound(peak)
+
+
+def _may_be_a_tones_image(sound: Sound, heard: Tones) -> bool:
+    """The localizer may follow a tone's standing wave, or take another direction that has a high tone's phase."""
+    if sound.tone_bands:
+        return False
+    high = [tone for tone in heard.tones if tone.hertz >= HIGH_HERTZ]
+    is_weak = sound.peak.mass < CLEAR_MASS
+    return heard.alone or any(is_weak or (tone.has_just_started and tone.peak is None) for tone in high)
 
 
 def _join(tone: Tone, sounds: list[Sound]) -> bool:
@@ -73,7 +82,10 @@ def _join(tone: Tone, sounds: list[Sound]) -> bool:
     misses = [abs(fold(sound.peak.azimuth) - fold(tone.peak.azimuth)) for sound in sounds]
     if misses and min(misses) <= SAME_SOUND:
         nearest = misses.index(min(misses))
-        sounds[nearest] = replace(sounds[nearest], tone_bands=(*sounds[nearest].tone_bands, *tone.bands))
+        sound = sounds[nearest]
+        if sound.peak.mass < CLEAR_MASS and not tone.has_just_started:  # the start has said it better
+            sound = Sound(tone.peak, is_measured=False, tone_bands=sound.tone_bands)
+        sounds[nearest] = replace(sound, tone_bands=(*sound.tone_bands, *tone.bands))
     elif len(sounds) < MAX_SOURCES:
         sounds.append(Sound(tone.peak, tone.has_just_started, tone_bands=tuple(tone.bands)))
     else:

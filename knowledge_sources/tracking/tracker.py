@@ -91,7 +91,7 @@ class Tracker(KnowledgeSource):
                 continue
             if taker and taker.heard != now:
                 taker.update(sound, now)
-            elif not sound.is_twin:
+            elif not sound.is_suspect:
                 self._beliefs.append(self._recall(sound, now) or Belief(next(self._ids), sound, now))
 
     def _note_passing(self, taken: dict[Belief, Sound]) -> None:
