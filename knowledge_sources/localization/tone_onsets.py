@@ -23,7 +23,11 @@ LITTLE_NOISE = 0.005
 """The share of the power at which the smoothing is long enough."""
 RISEN = 0.03
 """The share of its greatest power at which a tone has begun. Reflections may later add 10 dB to the direct sound."""
+LOWEST_FOOT = 0.001
+"""The same in quiet. Only at its foot does a soft edge that is late differ from one that is weak."""
+WELL_ABOVE_NOISE = 100.0
 ABOVE_NOISE = 4.0
+"""The two ratios to the noise from which the foot is used, and below which nothing is."""
 LASTING = 64
 """Samples for which the power must stay up, so that a click is not taken for the start."""
 LEAST_MISFIT = 0.0005
@@ -73,7 +77,8 @@ def _smoothed_cues(samples: Array, hertz: float, width: int) -> OnsetCues | None
     envelopes = np.array([np.convolve(ear, window, "valid") for ear in baseband])
     power = (np.abs(envelopes) ** 2).sum(axis=0)
     noise = power[:HOP].mean()
-    risen = power > max(RISEN * power.max(), ABOVE_NOISE * noise)
+    foot = np.clip(WELL_ABOVE_NOISE * noise, LOWEST_FOOT * power.max(), RISEN * power.max())
+    risen = power > max(foot, ABOVE_NOISE * noise)
     start = int((np.convolve(risen, np.ones(LASTING), "valid") == LASTING).argmax())
     edge = np.arange(start - width, start + width + LONGEST_LAG // 2)
     if edge[0] < LONGEST_LAG or edge[-1] + LONGEST_LAG >= len(power):
