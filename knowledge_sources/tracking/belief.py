@@ -93,8 +93,8 @@ ODDS_KEPT_IN_A_TURN = 0.35
 """The localizer remembers turns too, so most of what was believed is already in its opinion."""
 ODDS_KEPT_IN_SILENCE = 0.95
 """A block. What speaks next may be another source."""
-OPINION_RATE = 0.3
-"""The least weight of the latest block in the mean of the localizer's opinions."""
+OPINION_RATE = 0.5
+"""The weight of the latest block in the mean of the localizer's opinions."""
 PASSING_THE_EAR = 35.0
 """Degrees within which a peak that is `SURE_OF_ITS_SIDE` takes the source across the line of the ears."""
 SURE_OF_ITS_SIDE = 0.35
@@ -291,6 +291,8 @@ class Belief:
         mass = min(sound.peak.mass, 1)
         if sound.is_measured:
             self._measure(sound.peak, now)
+        elif sound.tone_bands:  # it is held where its tone began
+            self.motion.slow_down(0)
         if not self._is_passing and self._signature is not None and sound.signature is not None:
             rate = max(SIGNATURE_RATE, mass**2 / (self.evidence + mass**2))
             mean = self._signature + rate * (sound.signature - self._signature)
@@ -399,8 +401,7 @@ class Belief:
             self._turning_odds = bounded(ODDS_KEPT_IN_A_TURN * self._odds + shown + opinion, MAX_ODDS)
             self._spectral_odds = 0.0
         else:
-            rate = max(OPINION_RATE, 1 / (1 + max(1, self.evidence)))
-            self._spectral_odds += rate * mass * (opinion - self._spectral_odds)
+            self._spectral_odds += OPINION_RATE * mass * (opinion - self._spectral_odds)
 
     def _change_sides(self) -> None:
         self.motion.azimuth = self._rival
