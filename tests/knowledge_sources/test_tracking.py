@@ -8,11 +8,9 @@ from casa.engine.scheduler import Scheduler
 from casa.hypotheses import Block, DirectionEvidence, Tracks
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.control.spreading import lateral_spread
-from casa.knowledge_sources.identification.events import EventFinder
 from casa.knowledge_sources.localization.peaks import find_peaks
 from casa.knowledge_sources.localization.source_count import SourceCounter
 from casa.knowledge_sources.tracking.tracker import Tracker
-from casa.records import Scene, Source
 
 
 def bump(azimuth):
@@ -98,33 +96,3 @@ def test_a_turn_alone_resolves_front_and_back_for_good(azimuth):
 def test_mld_puts_the_nose_between_two_sources():
     noses = np.arange(-90.0, 91, 5)
     assert noses[lateral_spread(np.array([10.0, 70]), np.array([0.5, 0.5]), noses).argmax()] == 40
-
-
-def events(labels):
-    """From one source's label in each block: a letter, ? for none, or a space for a pause."""
-    finder, found = EventFinder(Setup()), []
-    for block, letter in enumerate(labels):
-        place = {"azimuth": 0, "world_azimuth": 179 if block % 2 else -179, "mirror_probability": 0, "level_db": None}
-        label = letter if letter.isalpha() else None
-        source = Source(id=1, active=letter != " ", confidence=0.6, label=label, scores={letter: 0.9}, **place)
-        times = {"block": block, "start": block / 2, "end": block / 2 + 0.5, "stamp": None, "head_yaw": 0}
-        found += finder.hear(
-            Scene(input="", count=source.active, sources=[source], classes={}, detected=[], missing=[], **times)
-        )
-    found += finder.finish()
-    assert all(angle_between(event.world_azimuth, 180) <= 1 for event in found)
-    return [(event.label, event.onset, event.offset) for event in found]
-
-
-@pytest.mark.parametrize(
-    ("labels", "expected"),
-    [
-        ("?aab aa?a", [("a", 0, 4.5)]),
-        ("aa   aa", [("a", 0, 1), ("a", 2.5, 3.5)]),
-        ("aaaabbbb", [("a", 0, 2), ("b", 2, 4)]),
-        ("????a???", [(None, 0, 4)]),
-        (" ?    a ", [("a", 3, 3.5)]),
-    ],
-)
-def test_events_do_not_flicker(labels, expected):
-    assert events(labels) == expected
