@@ -18,6 +18,7 @@ nav:
       - docs/own_voice.md
       - docs/wiring.md
       - docs/reflex.md
+      - docs/directions.md
       - docs/alerts.md
       - docs/extraction.md
       - docs/scenes.md
