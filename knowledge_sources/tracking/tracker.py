@@ -95,7 +95,7 @@ class Tracker(KnowledgeSource):
                 self._beliefs.append(self._recall(sound, now) or Belief(next(self._ids), sound, now))
 
     def _note_passing(self, taken: dict[Belief, Sound]) -> None:
-        passing = set()
+        passing: set[Belief] = set()
         for pair in itertools.combinations(self._beliefs, 2):
             angles = [fold(taken[each].peak.azimuth) for each in pair if each in taken]
             resolved = len(angles) == 2 and abs(angles[0] - angles[1]) > PASSING
