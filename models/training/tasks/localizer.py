@@ -1,6 +1,5 @@
 """Training the localizer and its count."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from casa.knowledge_sources.localization.geometry import PARTS, grid_templates, 
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
 from casa.models.networks.localizer import DIRECTIONS, STATE, LocalizerNetwork
+from casa.models.training.aids import Aids
 from casa.models.training.recipe import Recipe
 from casa.models.training.tasks.task import Example, OneBlock, Task, half, heard, in_batches, stacked
 
@@ -36,8 +36,8 @@ class _Live(nn.Module):
 
 
 class LocalizerTask(Task):
-    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
-        super().__init__(recipe, corpus, teacher)
+    def __init__(self, recipe: Recipe, corpus: Corpus, aids: Aids) -> None:
+        super().__init__(recipe, corpus, aids)
         self.network = LocalizerNetwork()
         self._last_state = torch.zeros(recipe.batch, DIRECTIONS, STATE)
 

@@ -1,6 +1,5 @@
 """Training the mask network on sources whose directions are a little wrong, missed or made up."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from casa.knowledge_sources.localization.geometry import source_templates
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
 from casa.models.networks.masks import GROUPS, STATE, MaskNetwork
+from casa.models.training.aids import Aids
 from casa.models.training.recipe import Recipe
 from casa.models.training.tasks.task import Example, OneBlock, Task, half, heard, in_batches, joined
 
@@ -32,8 +32,8 @@ class _Live(nn.Module):
 
 
 class MasksTask(Task):
-    def __init__(self, recipe: Recipe, corpus: Corpus, teacher: Path | None) -> None:
-        super().__init__(recipe, corpus, teacher)
+    def __init__(self, recipe: Recipe, corpus: Corpus, aids: Aids) -> None:
+        super().__init__(recipe, corpus, aids)
         self.network = MaskNetwork()
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:
