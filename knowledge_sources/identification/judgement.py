@@ -18,9 +18,6 @@ from casa.knowledge_sources.identification.rules import (
 )
 from casa.knowledge_sources.identification.tag_map import TagMap
 
-SURE_TAGGER_LOGIT = -0.5
-"""From this logit on, a tagger's own, narrower tag is taken: a score of about 0.4."""
-
 
 @dataclass(frozen=True)
 class Judgement:
@@ -73,7 +70,7 @@ class TagChooser:
     def candidates(
         self, kinds: Array, label: str | None, tags: TagMap | None = None, tagger_said: Array | None = None
     ) -> list[tuple[str, float]]:
-        """Tags with their probabilities, each wider than the one before, from the probabilities of the `kinds`.
+        """Tags with their probabilities, from the narrowest to the widest, and last a tagger's own best.
 
         A sound with a label takes a tag of that class. One without takes no class's tag, since a `siren` that is not
         sure enough to be an `alarm` is not sure at all.
@@ -85,15 +82,9 @@ class TagChooser:
             shares /= shares.sum() + 1e-30
         best = int(shares.argmax())
         chain = [(name, float(shares @ self._under[name])) for name in self._lineages[best]]
-        if tags and tagger_said is not None:
-            narrower = [
-                name
-                for name, logit in tags.best_tags(tagger_said, best)
-                if logit >= SURE_TAGGER_LOGIT and self._refines(name, best)
-            ]
-            chain = [(name, float(shares[best])) for name in narrower[:1]] + chain
-        return chain
-
-    def _refines(self, tag: str, kind: int) -> bool:
-        own = self._kinds[kind].tag
-        return own is None or own in lineage(tag)[1:]
+        if not tags or tagger_said is None:
+            return chain
+        own = self._kinds[best].tag
+        of_best = [name for name, _ in tags.sure_tags(tagger_said, np.arange(len(shares)) == best)]
+        narrower = [(name, float(shares[best])) for name in of_best if own is None or own in lineage(name)[1:]]
+        return narrower[:1] + chain + tags.sure_tags(tagger_said, self._with_label[label] > 0)[:1]

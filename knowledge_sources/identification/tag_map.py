@@ -7,6 +7,7 @@ import numpy as np
 
 from casa.conventions import Array
 from casa.hypotheses import Kind
+from casa.knowledge_sources.identification.fusion import probability
 from casa.knowledge_sources.identification.names import lineage
 
 _VAGUE = frozenset(
@@ -54,6 +55,8 @@ _KIN = {
 _SPEAKS_FOR = {other: tag for tag, others in _KIN.items() for other in others.split()}
 _PITCH_SIGN = {"female_speech": 1.0, "male_speech": -1.0}
 LOGITS_AN_OCTAVE = 6.0
+SURE_LOGIT = -1.4
+"""A score of 0.2, which for YAMNet is already high."""
 _UNHEARD = -12.0
 
 
@@ -76,10 +79,10 @@ class TagMap:
         kinds += np.minimum(0, self._pitch_signs * octaves * LOGITS_AN_OCTAVE)
         return np.concatenate([np.where(self._of_class, kinds, _UNHEARD).max(axis=1), kinds])
 
-    def best_tags(self, said: Array, kind: int) -> list[tuple[str, float]]:
-        """The tags that speak for one kind with their logits, the highest first."""
-        own = np.flatnonzero(self._speaks_for[kind])
-        return [(self.tags[index], float(said[index])) for index in own[np.argsort(-said[own])]]
+    def sure_tags(self, said: Array, kinds: Array) -> list[tuple[str, float]]:
+        """The tags that speak for any of the chosen `kinds` [kinds] and are sure, with their scores, the best first."""
+        own = np.flatnonzero(self._speaks_for[kinds].any(axis=0) & (said[:-1] >= SURE_LOGIT))
+        return [(self.tags[index], float(probability(said[index]))) for index in own[np.argsort(-said[own])]]
 
 
 tag_map = lru_cache(maxsize=4)(TagMap)

@@ -13,8 +13,6 @@ from casa.models.publishing.thresholds import fit_logistic
 from casa.models.training.hearings import NO_SOUND, Hearings
 from casa.models.training.recipe import NamingRecipe
 
-BIAS_PENALTY = 4e-3
-"""Keeps the kinds' biases near 0, since most kinds have only four validation clips."""
 CAUTIONS = (0.0, 0.75, 1.5, 2.25, 3.0)
 THRESHOLDS = np.arange(-3, 4.01, 0.1)
 TAG_THRESHOLDS = np.arange(0.2, 0.91, 0.025)
@@ -33,7 +31,9 @@ def fit_rule(
     of_sources = heard.life != NO_SOUND
     alone = of_sources & (heard.sound != NO_SOUND)
     kind_logits = heard.kind_logits[:, witnesses]
-    kind_weights, kind_biases = _fit_kinds(kind_logits[alone], heard.sound_kinds[heard.sound[alone]])
+    kind_weights, kind_biases = _fit_kinds(
+        kind_logits[alone], heard.sound_kinds[heard.sound[alone]], recipe.bias_penalty
+    )
     kinds = kind_probabilities(kind_logits, kind_weights, kind_biases)
     terms = class_terms(heard.class_logits[:, witnesses], heard.latest, kinds @ rules.of_class, heard.age)
     class_weights = np.array(
@@ -66,7 +66,7 @@ def fit_block_weights(heard: Hearings, logits: Array) -> tuple[list[float], floa
     return weights, round(float(np.nanmean(precisions)), 3)
 
 
-def _fit_kinds(logits: Array, truth: Array) -> tuple[Array, Array]:
+def _fit_kinds(logits: Array, truth: Array, penalty: float) -> tuple[Array, Array]:
     """The witnesses' weights and the kinds' biases with the least cross-entropy, from [rows, witnesses, kinds]."""
     rows, witnesses, kinds = logits.shape
     is_true = np.eye(kinds)[truth]
@@ -75,8 +75,8 @@ def _fit_kinds(logits: Array, truth: Array) -> tuple[Array, Array]:
         weights, biases = np.split(parameters, [witnesses])
         said = kind_probabilities(logits, weights, biases)
         errors = (said - is_true) / rows
-        value = -np.log((said * is_true).sum(axis=1) + 1e-12).mean() + BIAS_PENALTY * biases @ biases
-        return value, np.r_[np.einsum("rk,rwk->w", errors, logits), errors.sum(axis=0) + 2 * BIAS_PENALTY * biases]
+        value = -np.log((said * is_true).sum(axis=1) + 1e-12).mean() + penalty * biases @ biases
+        return value, np.r_[np.einsum("rk,rwk->w", errors, logits), errors.sum(axis=0) + 2 * penalty * biases]
 
     first_guess = np.r_[np.full(witnesses, 1 / witnesses), np.zeros(kinds)]
     weights, biases = np.split(minimize(loss, first_guess, jac=True, method="L-BFGS-B").x, [witnesses])
@@ -140,7 +140,8 @@ def _choose_tag_threshold(
     tags = np.array([kind.tag or "" for kind in rules.kinds])
     right = tags[said] == tags[true]
     everyday = np.array([kind.tag is not None and kind.label is None for kind in rules.kinds])[said]
-    given = everyday & (sure >= TAG_THRESHOLDS[:, None])
+    known = tags[true] != ""  # one of the odds and ends may well deserve the tag that it gets
+    given = everyday & known & (sure >= TAG_THRESHOLDS[:, None])
     precise = (given & right).sum(axis=1) >= precision * given.sum(axis=1)
     threshold = round(float(TAG_THRESHOLDS[precise].min(initial=TAG_THRESHOLDS[-1])), 3)
     recalls = {tag: (right & (sure >= threshold))[tags[true] == tag].mean() for tag in np.unique(tags[true]) if tag}

@@ -207,8 +207,10 @@ class NamingRecipe(SceneRecipe):
     """Classes whose false alerts do more harm."""
     urgent_cost: PositiveFloat = 3.0
     """How many times more."""
+    bias_penalty: PositiveFloat = 0.004
+    """Keeps each kind's own bias near 0, since most kinds have only a few clips."""
     tag_precision: float = Field(0.7, gt=0, lt=1)
-    """The share of tags that must be right."""
+    """The share of tags that must be right, on sounds whose right tag is known."""
 
     @property
     def wanted_classes(self) -> list[str]:
