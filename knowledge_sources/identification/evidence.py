@@ -10,6 +10,7 @@ from casa.conventions import BLOCK_SECONDS, Array
 from casa.engine.blackboard import Page, View
 from casa.hypotheses import MIXTURE, Masks, MixtureScores, SecondOpinions, StreamScores, TaggerOpinions, Tracks
 from casa.knowledge_sources.identification.fusion import BlockScores
+from casa.knowledge_sources.identification.sounders import Sounder, sounder_pitches
 
 DETECTOR, SECOND_LOOK, TAGGER = WITNESSES = ("detector", "second_look", "tagger")
 FORGET_SECONDS = 2.0
@@ -32,6 +33,8 @@ def unplaced_classes(mixture: MixtureScores, streams: StreamScores | None) -> Ar
 
 def mixture_counts(board: View | Page) -> bool:
     """Whether the mixture is judged as a sound of its own in this block."""
+    if MIXTURE in sounder_pitches(board):
+        return True
     if mixture := board.get(MixtureScores):
         return bool(unplaced_classes(mixture, board.get(StreamScores)).any())
     return board.get(Tracks) is None and bool(board.block.samples.any())
@@ -61,6 +64,7 @@ class Life:
     active: bool = True
     latest: Array | None = None
     """[classes]: the detector's logits for its latest block."""
+    sounder: Sounder = field(default_factory=Sounder)
     _means: dict[str, _FadingMean] = field(default_factory=dict)
 
     @property
@@ -100,6 +104,9 @@ class Lives:
             life.last_heard = now
         for source, life in current.items():
             life.active = source in active
+        for source, hertz in sounder_pitches(board).items():
+            if source in current:
+                current[source].sounder.hear(hertz)
         self._take_testimony(board, scores, current)
         return current
 

@@ -39,7 +39,7 @@ def judge(life: Life, rules: Rules, tags: TagMap | None) -> Judgement | None:
         return None
     kind_weights, kind_biases, class_weights, thresholds = rule.arrays
     class_logits, kind_logits, latest = in_rule_terms(testimony, life.latest, rules, tags)
-    kinds = kind_probabilities(kind_logits, kind_weights, kind_biases)
+    kinds = kind_probabilities(kind_logits, kind_weights, kind_biases + life.sounder.logits * rules.is_sounder)
     terms = class_terms(class_logits, latest, kinds @ rules.of_class, life.age)
     logits = class_weights[:-1] @ terms + class_weights[-1]
     caution = rule.caution * BLOCK_SECONDS / life.age if life.active else 0.0

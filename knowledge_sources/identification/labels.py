@@ -34,19 +34,19 @@ class Labeller:
         return self._label
 
     def by_life(self, classes: tuple[str, ...], logits: Array, thresholds: Array, life: int) -> str | None:
-        """The class that is furthest above its threshold. Each new `life` has to earn its label afresh."""
+        """The likeliest class, if it reaches its threshold. Each new `life` has to earn its label afresh."""
         if life != self._life:
             self._life = life
             self._label = None
-        margins = logits - thresholds
+        merged = logits.copy()
         has_voices = set(VOICES) <= set(classes)
         if has_voices:
             # A voice that could be a woman's or a man's is still surely speech.
             female, male = map(classes.index, VOICES)
-            margins[[female, male]] = np.logaddexp(logits[female], logits[male]) - thresholds[[female, male]].mean()
-        margins += KEEP_LOGITS * self._is_present(classes)
-        best = int(margins.argmax())
-        self._label = classes[best] if margins[best] >= 0 else None
+            merged[[female, male]] = np.logaddexp(logits[female], logits[male])
+        merged += KEEP_LOGITS * self._is_present(classes)
+        best = int(merged.argmax())
+        self._label = classes[best] if merged[best] >= thresholds[best] else None
         if has_voices and self._label in VOICES:
             self._label = self._same_voice(float(logits[female] - logits[male]))
         return self._label

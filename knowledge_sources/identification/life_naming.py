@@ -11,6 +11,7 @@ from casa.knowledge_sources.identification.judgement import Judgement, TagChoose
 from casa.knowledge_sources.identification.labels import KEEP_LOGITS, Named
 from casa.knowledge_sources.identification.rules import NO_SOUND_LOGIT, Rules
 from casa.knowledge_sources.identification.sensitivity import Shifts
+from casa.knowledge_sources.identification.sounders import sounder_pitches
 from casa.knowledge_sources.identification.tag_map import TagMap, tag_map
 
 UNPLACED_CAUTION = 1.0
@@ -88,7 +89,10 @@ class LifeNaming:
             margins -= UNPLACED_CAUTION
         sure = margins >= 0
         if detector := board.get(MixtureScores):
-            sure &= unplaced_classes(detector, board.get(StreamScores))[: len(classes)]
+            suspected = unplaced_classes(detector, board.get(StreamScores))[: len(classes)]
+            if MIXTURE in sounder_pitches(board):
+                suspected |= self._rules.is_sounder @ self._rules.of_class > 0
+            sure &= suspected
         names = [name for name, is_sure in zip(classes, sure, strict=True) if is_sure and name not in labels]
         return {name: self._tag(mixture, name)[0] for name in names}
 

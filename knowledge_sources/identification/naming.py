@@ -15,6 +15,7 @@ from casa.knowledge_sources.identification.labels import Named
 from casa.knowledge_sources.identification.life_naming import LifeNaming
 from casa.knowledge_sources.identification.rules import read_rules
 from casa.knowledge_sources.identification.sensitivity import USUAL, Shifts
+from casa.knowledge_sources.localization.tones import Tones
 
 Sensitivity = Annotated[float, Field(ge=0, le=1)]
 
@@ -22,7 +23,7 @@ Sensitivity = Annotated[float, Field(ge=0, le=1)]
 class Namer(KnowledgeSource):
     """With rules that fit the detector, it judges each sound over its whole life. Without, block by block."""
 
-    wants = (Tracks, Masks, MixtureScores, StreamScores, SecondOpinions, TaggerOpinions)
+    wants = (Tracks, Tones, Masks, MixtureScores, StreamScores, SecondOpinions, TaggerOpinions)
     gives = (Names,)
 
     class Options(Settings):

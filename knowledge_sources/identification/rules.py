@@ -13,6 +13,7 @@ from casa.config import Settings
 from casa.conventions import BLOCK_SECONDS, Array
 from casa.errors import CasaError
 from casa.hypotheses import Kind
+from casa.knowledge_sources.identification import sounders
 
 LARGEST_FILE = 10_000_000
 NO_SOUND_LOGIT = -7.0
@@ -63,6 +64,11 @@ class Rules(Settings):
             if sizes != (witnesses, len(self.kinds), 2 * (witnesses + 2) + 2, len(self.classes)):
                 raise ValueError(f"the sizes of the rule '{name}' do not fit")
         return self
+
+    @cached_property
+    def is_sounder(self) -> Array:
+        """[kinds]: 1 for that of a smoke alarm."""
+        return np.array([kind.tag == sounders.TAG for kind in self.kinds], float)
 
     @cached_property
     def of_class(self) -> Array:

@@ -15,6 +15,7 @@ from casa.engine.blackboard import View
 from casa.hypotheses import MIXTURE, Cues, Masks, MixtureScores, Spectra, StreamScores, Tracks
 from casa.knowledge_sources.identification.detectors import mixture_mask, stream_masks
 from casa.knowledge_sources.identification.evidence import FORGET_SECONDS, mixture_counts
+from casa.knowledge_sources.localization.tones import Tones
 
 Piece = TypeVar("Piece")
 STRETCH_SECONDS = 2.0
@@ -51,7 +52,7 @@ class _Sound(Generic[Piece]):
 class Stretches(Generic[Piece]):
     """Its stage needs `Spectra` and `Cues`, and wants `WANTS`."""
 
-    WANTS = (Masks, Tracks, MixtureScores, StreamScores)
+    WANTS = (Masks, Tracks, Tones, MixtureScores, StreamScores)
 
     def __init__(self, piece: Callable[[Spectra, Array], Piece]) -> None:
         """`piece` makes what is kept of one block from its spectra and a stream's mask [FRAMES, BANDS]."""

@@ -14,7 +14,8 @@ from casa.models.training.hearings import NO_SOUND, Hearings
 from casa.models.training.recipe import NamingRecipe
 
 CAUTIONS = (0.0, 0.75, 1.5, 2.25, 3.0)
-THRESHOLDS = np.arange(-3, 4.01, 0.1)
+THRESHOLDS = np.arange(-1.5, 4.01, 0.1)
+"""Logits. A label with a score under 0.18 would puzzle a reader, however little it costs here."""
 TAG_THRESHOLDS = np.arange(0.2, 0.91, 0.025)
 SOFTNESS = 0.3
 """Logits over which a sound near a threshold counts in part, so that no single clip decides."""

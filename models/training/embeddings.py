@@ -58,10 +58,10 @@ def embed(detector: Path, preset: Preset, mixtures: Iterable[Mixture], label: st
         pipeline = Pipeline(preset, [MixtureScores, StreamScores])
         for mixture in mixtures:
             pages = pipeline.listen(mixture)
-            rows = [np.vstack([page[MixtureScores].logits, page[StreamScores].logits]) for page in pages]
+            rows = [row for page in pages for row in (page[MixtureScores].logits, *page[StreamScores].logits)]
             truths = [detector_targets(mixture, page, page[StreamScores].ids.tolist(), [label]) for page in pages]
             targets, held = map(np.concatenate, zip(*truths, strict=True))
-            yield Heard(mixture, np.concatenate(rows), targets[:, 0], held)
+            yield Heard(mixture, np.array(rows), targets[:, 0], held)
 
 
 @dataclass(frozen=True)
