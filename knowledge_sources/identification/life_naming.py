@@ -14,6 +14,8 @@ from casa.knowledge_sources.identification.sensitivity import Shifts
 from casa.knowledge_sources.identification.sounders import sounder_pitches
 from casa.knowledge_sources.identification.tag_map import TagMap, tag_map
 
+SETTLED_SECONDS = 5.0
+"""An older sound holds on to having no label as it would to a label, or sooner or later chance would give it one."""
 UNPLACED_CAUTION = 1.0
 """Logits that a class needs in addition when it is heard on no source, although there are sources."""
 
@@ -68,6 +70,8 @@ class LifeNaming:
             classes = scores.classes
             logits = np.concatenate([logits, latest[added]])
             thresholds = np.concatenate([thresholds, scores.label_thresholds[added]])
+        if life.age > SETTLED_SECONDS and named.identity.label is None:
+            thresholds = thresholds + KEEP_LOGITS
         label = named.labeller.by_life(classes, logits, thresholds + self._shifts.of_classes(classes), life.number)
         tag, tag_score = self._tag(judgement, label, life.testimony.get(TAGGER))
         named.identity = Identity(label, tag, tag_score, scores_by_name(classes, logits))

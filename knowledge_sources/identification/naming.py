@@ -8,7 +8,17 @@ from pydantic import Field
 
 from casa.config import Settings
 from casa.engine.blackboard import View
-from casa.hypotheses import Identity, Masks, MixtureScores, Names, SecondOpinions, StreamScores, TaggerOpinions, Tracks
+from casa.hypotheses import (
+    Identity,
+    Masks,
+    MixtureScores,
+    Names,
+    SecondOpinions,
+    Spectra,
+    StreamScores,
+    TaggerOpinions,
+    Tracks,
+)
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.identification.fusion import BlockFusion, BlockScores, scores_by_name
 from casa.knowledge_sources.identification.labels import Named
@@ -23,7 +33,7 @@ Sensitivity = Annotated[float, Field(ge=0, le=1)]
 class Namer(KnowledgeSource):
     """With rules that fit the detector, it judges each sound over its whole life. Without, block by block."""
 
-    wants = (Tracks, Tones, Masks, MixtureScores, StreamScores, SecondOpinions, TaggerOpinions)
+    wants = (Spectra, Tracks, Tones, Masks, MixtureScores, StreamScores, SecondOpinions, TaggerOpinions)
     gives = (Names,)
 
     class Options(Settings):

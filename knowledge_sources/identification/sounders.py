@@ -4,15 +4,18 @@ from dataclasses import dataclass
 
 from casa.conventions import BLOCK_SECONDS
 from casa.engine.blackboard import Page, View
-from casa.hypotheses import MIXTURE, Tracks
+from casa.hypotheses import MIXTURE, Spectra, Tracks
+from casa.knowledge_sources.localization.tone_finding import HERTZ_PER_BIN
 from casa.knowledge_sources.localization.tones import Tones
 
 TAG = "smoke_detector"
 SOUNDER_HERTZ = (2600.0, 4000.0)
 """Where the piezo sounders of smoke and carbon monoxide alarms lie."""
+LEAST_SHARE = 0.25
+"""Of the block's power. The partials of bells, horns and cymbals mostly have less."""
 SAME_PITCH_HERTZ = 40.0
-LOGITS_A_SECOND = 6.0
-"""What the tone adds to the logit of its kind, for as long as it keeps its pitch."""
+LOGITS_A_SECOND = 10.0
+"""What the tone adds to the logit of its kind, for as long as it keeps its pitch after its first block."""
 MOST_LOGITS = 10.0
 
 
@@ -23,10 +26,16 @@ def sounder_pitches(board: View | Page) -> dict[int, float]:
         return {}
     pitches = {}
     for tone in heard.tones:
-        if SOUNDER_HERTZ[0] <= tone.hertz <= SOUNDER_HERTZ[1]:
+        if SOUNDER_HERTZ[0] <= tone.hertz <= SOUNDER_HERTZ[1] and _share(board[Spectra], tone.hertz) >= LEAST_SHARE:
             owners = (track.id for track in tracks.tracks if tone.bands[0] in track.tone_bands)
             pitches[next(owners, MIXTURE)] = tone.hertz
     return pitches
+
+
+def _share(spectra: Spectra, hertz: float) -> float:
+    middle = round(hertz / HERTZ_PER_BIN)
+    core = spectra.bins[..., middle - 1 : middle + 2]
+    return float((core.real**2 + core.imag**2).sum() / spectra.power.sum())
 
 
 @dataclass
@@ -38,10 +47,9 @@ class Sounder:
 
     def hear(self, hertz: float) -> None:
         """Take in a block that has the tone."""
-        if abs(hertz - self.hertz) > SAME_PITCH_HERTZ:
-            self.seconds = 0.0
+        same_pitch = abs(hertz - self.hertz) <= SAME_PITCH_HERTZ
+        self.seconds = self.seconds + BLOCK_SECONDS if same_pitch else 0.0
         self.hertz = hertz
-        self.seconds += BLOCK_SECONDS
 
     @property
     def logits(self) -> float:
