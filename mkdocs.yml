@@ -12,6 +12,7 @@ nav:
   - Tutorial: docs/tutorial.md
   - Using casa:
       - docs/usage.md
+      - docs/dashboard.md
       - docs/python.md
       - docs/recordings.md
       - docs/robot.md
