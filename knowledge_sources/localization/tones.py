@@ -41,6 +41,8 @@ PRIOR_BLUR = 6.0
 """Degrees: the localizer's error for tones."""
 MOST_ONSETS = 2.0
 """Starts heard with the head in one direction share most of their error, so together they count as this many."""
+REMEMBERED_ONSETS = 6
+"""Older starts fade, so that the direction follows a beeper that is carried about."""
 NEW_VIEW = 10.0
 """Degrees of turn after which a start is independent of those before."""
 ALONE = 0.98
@@ -114,6 +116,9 @@ class _Known:
             self.this_view = np.zeros(360)
             self.onsets_in_view = 0
         self.yaw = yaw
+        if self.onsets_in_view == REMEMBERED_ONSETS:
+            self.this_view *= 1 - 1 / REMEMBERED_ONSETS
+            self.onsets_in_view -= 1
         self.this_view += fits[degree_index(_DEGREES - yaw)]
         self.onsets_in_view += 1
 
@@ -273,9 +278,10 @@ def _sure_direction(weights: Array, yaw: float, hertz: float) -> Peak | None:
     """From [360] weights in the world: the lateral angle that holds most of them, on its likelier side."""
     probabilities = weights / weights.sum()
     lateral = fold(_DEGREES - yaw)
-    centres = np.arange(-90, 91)
-    windows = np.abs(lateral - centres[:, None]) <= np.interp(hertz, NEAR_HERTZ, NEAR)
-    near = probabilities * windows[(windows @ probabilities).argmax()]
+    reach = int(np.interp(hertz, NEAR_HERTZ, NEAR))
+    by_degree = np.bincount(np.rint(lateral + 90).astype(int), probabilities, minlength=181)
+    centre = np.convolve(by_degree, np.ones(2 * reach + 1), "same").argmax() - 90
+    near = np.where(np.abs(lateral - centre) <= reach, probabilities, 0)
     mass = float(near.sum())
     if mass < SURE:
         return None
