@@ -4,7 +4,7 @@ import numpy as np
 
 from casa.conventions import AZIMUTHS, Array
 from casa.engine.blackboard import View
-from casa.hypotheses import DirectionEvidence
+from casa.hypotheses import DirectionEvidence, Tracks
 from casa.knowledge_sources.control.head_control import HeadControl
 from casa.knowledge_sources.control.spreading import lateral_distance
 
@@ -31,6 +31,7 @@ class ThesisHeadControl(HeadControl):
     """Turns in every block, and the other way where the neck's limit is in the way."""
 
     needs = (DirectionEvidence,)
+    wants = (*HeadControl.wants, Tracks)
 
     def spreading_goal(self, board: View, neck: float, limit: float) -> float | None:
         turn = float(np.clip(best_turn(board[DirectionEvidence].mass), -LONGEST_STEP, LONGEST_STEP))
