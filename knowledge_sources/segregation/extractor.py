@@ -28,6 +28,8 @@ MIRROR_HANDICAP = 5.0
 """Degrees, so that a source that is really there goes first."""
 HALF_GAIN_ODDS = 0.3
 """An error in dB costs less than one in power, so a stream is let through by half at these odds of its class."""
+ASKED_FOR_ODDS = 2.0
+"""Scores assume that known sounds are rare. One that a user asks for is likelier to be there."""
 HINT_MAPS = 4
 HINT_SCORES = 3
 INPUTS = ("spectra", "hints", "scores", "label", "state")
@@ -47,7 +49,7 @@ def class_hints(labels: Sequence[str], scene: Scene, masks: Masks) -> tuple[Arra
     """
     by_id = {source.id: source.scores for source in scene.sources}
     table = [[by_id[each].get(label, 0.0) for each in masks.ids.tolist()] + [0, 0] for label in labels]
-    scores = np.array(table, np.float32)
+    scores = _if_asked_for(np.array(table, np.float32))
     streams = np.concatenate([masks.masks, np.zeros((2, 2, FRAMES, BANDS), np.float32)])
     weights = scores**2 / (scores**2 + (HALF_GAIN_ODDS * (1 - scores)) ** 2)
     both_ears = streams.mean(axis=1)
@@ -55,8 +57,12 @@ def class_hints(labels: Sequence[str], scene: Scene, masks: Masks) -> tuple[Arra
     maps = np.concatenate(
         [np.tensordot(weights, streams, 1), both_ears[scores.argmax(axis=1), None], everything], axis=1
     )
-    own = np.array([[scene.classes.get(label, 0.0)] for label in labels], np.float32)
+    own = _if_asked_for(np.array([[scene.classes.get(label, 0.0)] for label in labels], np.float32))
     return maps, np.concatenate([own, -np.sort(-scores)[:, :2]], axis=1)
+
+
+def _if_asked_for(scores: Array) -> Array:
+    return ASKED_FOR_ODDS * scores / (1 + (ASKED_FOR_ODDS - 1) * scores)
 
 
 class Extractor(KnowledgeSource):
