@@ -18,6 +18,9 @@ from casa.knowledge_sources.identification.rules import (
 )
 from casa.knowledge_sources.identification.tag_map import TagMap
 
+SINGLE_BLOCK_CAUTION = 1.0
+"""Logits."""
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -32,8 +35,12 @@ class Judgement:
     tag_threshold: float
 
 
-def judge(life: Life, rules: Rules, tags: TagMap | None) -> Judgement | None:
-    """None if the rules have no weights for the witnesses that have heard it."""
+def judge(life: Life, rules: Rules, tags: TagMap | None, unseparated: bool) -> Judgement | None:
+    """None if the rules have no weights for the witnesses that have heard it.
+
+    Without directions the sounds are `unseparated`, and the loudest wins among the kinds. The detector's logit for
+    each class in the latest block then counts too.
+    """
     testimony = life.testimony
     if not (rule := rules.by_witnesses.get(rule_name(testimony))):
         return None
@@ -42,6 +49,8 @@ def judge(life: Life, rules: Rules, tags: TagMap | None) -> Judgement | None:
     kinds = kind_probabilities(kind_logits, kind_weights, kind_biases + life.sounder.logits * rules.is_sounder)
     terms = class_terms(class_logits, latest, kinds @ rules.of_class, life.age)
     logits = class_weights[:-1] @ terms + class_weights[-1]
+    if unseparated and life.latest is not None:
+        logits = np.maximum(logits, latest - SINGLE_BLOCK_CAUTION)
     caution = rule.caution * BLOCK_SECONDS / life.age if life.active else 0.0
     return Judgement(logits, thresholds + caution, kinds, rule.tag_threshold)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from casa.conventions import Array
 from casa.engine.blackboard import View
-from casa.hypotheses import MIXTURE, Identity, MixtureScores, Names, StreamScores, TaggerOpinions
+from casa.hypotheses import MIXTURE, Identity, MixtureScores, Names, StreamScores, TaggerOpinions, Tracks
 from casa.knowledge_sources.identification.evidence import TAGGER, Life, Lives, unplaced_classes
 from casa.knowledge_sources.identification.fusion import BlockScores, logit, scores_by_name
 from casa.knowledge_sources.identification.judgement import Judgement, TagChooser, judge
@@ -44,7 +44,7 @@ class LifeNaming:
             self._tags = tag_map(tagger.tags, rules.kinds, rules.classes)
         sounding: dict[int, Judgement] = {}
         for source, life in self._lives.update(board, scores).items():
-            judgement = judge(life, rules, self._tags)
+            judgement = judge(life, rules, self._tags, unseparated=board.get(Tracks) is None)
             if judgement and source in sources:
                 self._name_source(sources[source], life, judgement, scores)
             if judgement and life.active:
@@ -52,9 +52,9 @@ class LifeNaming:
         labels = {sources[source].identity.label for source in sounding if source in sources}
         self._unplaced = self._on_no_source(board, sounding[MIXTURE], labels) if MIXTURE in sounding else {}
         classes = scores.classes if scores else rules.classes
-        if scores and not labels:
+        if scores and len(classes) > len(rules.classes):
             detected = scores.detected(self._shifts.of_classes(classes))
-            self._unplaced |= {name: None for name in detected if name not in rules.classes}
+            self._unplaced |= {name: None for name in detected if name not in rules.classes and name not in labels}
         return Names(
             identities={source: named.identity for source, named in sources.items()},
             classes=scores_by_name(classes, self._block_logits(scores, list(sounding.values()))),

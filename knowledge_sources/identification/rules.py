@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import ValidationError, model_validator
-from scipy.special import softmax
 
 from casa.config import Settings
 from casa.conventions import BLOCK_SECONDS, Array
@@ -99,7 +98,9 @@ def stacked_testimony(testimony: Mapping[str, Array], classes: int, kinds: int) 
 
 def kind_probabilities(kind_logits: Array, weights: Array, biases: Array) -> Array:
     """[..., kinds] = softmax(Σ weight · logits + bias), from the witnesses' logits [..., witnesses, kinds]."""
-    return softmax(weights @ kind_logits + biases, axis=-1)
+    logits = weights @ kind_logits + biases
+    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))  # scipy's softmax takes several times as long
+    return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def class_terms(class_logits: Array, latest: Array, shares: Array, age: Array | float) -> Array:

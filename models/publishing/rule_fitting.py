@@ -13,7 +13,8 @@ from casa.models.publishing.thresholds import fit_logistic
 from casa.models.training.hearings import NO_SOUND, Hearings
 from casa.models.training.recipe import NamingRecipe
 
-CAUTIONS = (0.0, 0.75, 1.5, 2.25, 3.0)
+CAUTIONS = (2.0, 2.5, 3.0)
+"""Logits. With less, a sound's first block gets labels that are likelier wrong than right."""
 THRESHOLDS = np.arange(-1.5, 4.01, 0.1)
 """Logits. A label with a score under 0.18 would puzzle a reader, however little it costs here."""
 TAG_THRESHOLDS = np.arange(0.2, 0.91, 0.025)
