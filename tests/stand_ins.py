@@ -71,6 +71,9 @@ class StandIns:
             target = path if path.suffix else path / "take.wav"
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(self.recording, target)
+            if given.get("reference") is not None:
+                ears, rate = soundfile.read(target)
+                soundfile.write(target, np.pad(ears, ((0, 0), (0, 1))), rate)
         for path in self._absent(given.get("yaw")):
             path.write_text("time,yaw\n0,0\n60,0\n")
         for path in self._absent(given.get("sounds")):

@@ -44,8 +44,11 @@ def test_what_is_where(two_sounds, preset):
         [[fold(each.azimuth) for each in active(scene)] for scene in scenes], [[-50, 40]] * len(scenes), atol=7
     )
     if preset == "default":
-        assert np.mean([[each.label for each in active(scene)] == ["alarm", "female_speech"] for scene in scenes]) > 0.8
-        assert np.mean([scene.detected == ["alarm", "female_speech"] for scene in scenes]) > 0.8
+        for scene in scenes:
+            alarm, talker = (each.label for each in active(scene))
+            # This alarm's pure tones could be a flute's, so its label may take 3 s. It must never be a wrong one.
+            assert talker == "female_speech" and (alarm == "alarm" or (alarm is None and scene.start < 3))
+            assert scene.detected == [label for label in (alarm, talker) if label]
 
 
 @pytest.mark.parametrize("seed", range(2))

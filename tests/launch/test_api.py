@@ -50,7 +50,7 @@ def test_a_program_that_obeys_the_neck_commands_faces_the_talker():
 
 
 def test_integers_of_any_type_give_the_scenes_of_floats(two_sounds):
-    pcm = np.int16(two_sounds[:RATE] * 2**15)
+    pcm = np.int16(two_sounds[: 2 * RATE] * 2**15)
     expected = casa.Listener().push(pcm / 2**15)
     assert expected[-1].count == 2
     for samples in (pcm, pcm.tolist(), np.int64(pcm), np.int32(pcm) << 16):

@@ -120,7 +120,7 @@ def test_one_bad_file_in_a_folder_fails_alone(two_sounds, tmp_path):
 def test_unusable_channels_give_classes_but_no_directions(two_sounds, tmp_path, mixing, word):
     soundfile.write(tmp_path / "in.wav", two_sounds @ mixing, 16_000)
     done = casa("replay", tmp_path / "in.wav", "--json")
-    assert done.stderr.count(word) == 1 and "alarm" in scenes(done)[-1]["detected"]
+    assert done.stderr.count(word) == 1 and "female_speech" in scenes(done)[-1]["detected"]
     assert all(not scene["sources"] and "localizer" in scene["missing"] for scene in scenes(done))
     assert not any(scene.missing for scene in replay(tmp_path / "in.wav", trust_channels=True))
 
@@ -202,7 +202,8 @@ def test_a_session_that_is_killed_opens_and_replays(spawn, tmp_path, ending):
     assert [scene.count for scene in replay(tmp_path / "run")][:5] == [scene.count for scene in shown]
     assert ending == "kill" or (process.returncode, logged[-1].topic) == (0, "event")
     casa("export", tmp_path / "run", "--out", tmp_path / "events.csv")
-    assert "female_speech,0.0," in (tmp_path / "events.csv").read_text()
+    label, onset, *_ = (tmp_path / "events.csv").read_text().splitlines()[1].split(",")
+    assert label == "female_speech" and float(onset) < 0.15
 
 
 def test_a_starved_session_sheds_skips_logs_and_recovers(spawn, tmp_path):

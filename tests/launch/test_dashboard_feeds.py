@@ -8,7 +8,7 @@ import aiohttp
 import numpy as np
 import pytest
 import soundfile
-from conftest import ALARM, TALKER, simulation
+from conftest import ALARM, TALKER, render, simulation
 
 from casa.conventions import angle_between
 from casa.engine.session import Step
@@ -41,11 +41,16 @@ def log(analysed, tmp_path):
     return shutil.copytree(analysed, tmp_path / "run") / "hypotheses.jsonl"
 
 
-def test_a_stored_source_sounds_from_its_own_side_wherever_playing_starts(log):
+def test_a_stored_source_sounds_from_its_own_side_wherever_playing_starts(tmp_path):
+    """Of talkers: a tone is placed by its start, so it may not be found again from the middle."""
+    ears = render(6, TALKER, {"sound": "male_speech", "azimuth": -50}, room={"t60": 0.3})
+    soundfile.write(tmp_path / "talk.wav", ears, 16_000)
+    list(replay(tmp_path / "talk.wav", out=tmp_path / "run"))
+    log = tmp_path / "run" / "hypotheses.jsonl"
     log.write_text(log.read_text().replace('"id":', '"id":7'))  # ids that no fresh tracker would give
     (scene, *_), page = list(StoredFeed(StoredSession(log.parent), Options()).steps(4))[-3]
     sides = {}
-    for source in scene.sources:
+    for source in (each for each in scene.sources if each.active):
         left, right = np.frombuffer(sound(page, source.id), "<f4").reshape(2, -1)
         sides[bool(source.azimuth > 0)] = bool(left.var() > right.var())
     assert sides == {True: True, False: False}
