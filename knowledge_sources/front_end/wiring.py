@@ -27,21 +27,24 @@ CHANCE_AGREEMENT = 0.15
 """Independent noises give a bass agreement within this of 0."""
 CLEAR_AGREEMENT = 0.28
 """One block that disagrees so much shows inverted polarity."""
+PROVEN_HEAD = 20.0
+"""The most evidence for the right head that is kept."""
 
 
 @dataclass
 class _Suspicion:
-    """Evidence for one fault, from -1 to `most`. The fault holds from when it reaches 1 until it is back at 0.
+    """Evidence for one fault, from `least` to `most`. The fault holds from when it reaches 1 until it is back at 0.
 
     Channels that have proved healthy thus need twice the evidence, so that a bump on a microphone costs nothing.
     """
 
     most: float
+    least: float = -1.0
     evidence: float = 0.0
     holds: bool = False
 
     def add(self, evidence: float) -> None:
-        self.evidence = min(max(self.evidence + evidence, -1), self.most)
+        self.evidence = min(max(self.evidence + evidence, self.least), self.most)
         self.holds = self.evidence > 0 if self.holds else self.evidence >= 1
 
 
@@ -60,7 +63,8 @@ class WiringMonitor:
         self._dead = _Suspicion(most=1)
         self._dead_ear = -1
         self._inverted = _Suspicion(most=2)
-        self._misfit = _Suspicion(most=2)
+        # A cable can fail at any time, but a head does not vanish, so all that it has shown goes on counting.
+        self._misfit = _Suspicion(most=2, least=-PROVEN_HEAD)
 
     def process(self, covariance: Array) -> str | None:
         """The fault that holds after this block's [FRAMES, 4, BANDS] covariance, in words for the user."""

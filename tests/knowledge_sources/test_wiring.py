@@ -14,7 +14,9 @@ from casa.heads import bare_pair, default_head
 from casa.hypotheses import Block, TwoEars
 from casa.knowledge import Setup
 from casa.knowledge_sources.front_end.channel_check import ChannelCheck
+from casa.knowledge_sources.front_end.shadow import ShadowTest
 from casa.knowledge_sources.front_end.spectral import SpectraSource
+from casa.knowledge_sources.front_end.wiring import NO_HEAD, WiringMonitor
 from casa.launch.assembly.options import Options
 from casa.launch.cli import calibrate
 from casa.records import Notice
@@ -128,3 +130,12 @@ def test_calibration_names_the_fault(ears, cause, tmp_path, monkeypatch):
     with pytest.raises(CasaError, match=cause):
         calibrate.calibrate(SimpleNamespace(open=opened, channels=None), Options(), tmp_path / "profile.toml", 4)
     assert not (tmp_path / "profile.toml").exists()
+
+
+@pytest.mark.parametrize(("fitting", "expected"), [(0, NO_HEAD), (10, None)])
+def test_a_head_that_has_shown_its_shadow_outlasts_a_few_sounds_without_one(monkeypatch, fitting, expected):
+    verdicts = iter([-1.0] * fitting + [1.0] * 3)
+    monkeypatch.setattr(ShadowTest, "misfit", lambda *_: next(verdicts))
+    monitor = WiringMonitor(default_head())
+    silence = np.zeros((32, 4, 64), np.float32)
+    assert [monitor.process(silence) for _ in range(fitting + 3)][-1] == expected
