@@ -45,7 +45,7 @@ class HeadControl(KnowledgeSource):
     """Gives the neck its next half second of motion, by one of four strategies."""
 
     needs: ClassVar[tuple[type, ...]] = (Tracks,)
-    wants = (Scene, Glance)
+    wants: ClassVar[tuple[type, ...]] = (Scene, Glance)
     gives = (NeckCommand, Attention)
     priority = -1
 
