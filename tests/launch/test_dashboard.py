@@ -365,6 +365,7 @@ def test_a_crowded_log_hides_nothing(serve, visit, tmp_path):
     page.fill("#filter", "Smoke_detector")
     expect(page.locator("#journal .topic")).to_have_text(["event", "alert"])
     page.select_option("#kind", "alert")
+    expect(page.locator("#journal .topic")).to_have_text(["alert"])
     page.locator("#journal .line").click()
     expect(page.locator("#clock")).to_contain_text("1:00:00.0")
 
