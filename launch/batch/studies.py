@@ -4,6 +4,7 @@ import json
 import threading
 from collections import Counter
 from functools import lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,7 @@ def train_models(
     """The preset of each recipe's model, by the name of its condition."""
     if not recipes:
         return {}
-    sounds = [_corpus_fingerprint(data.corpus(split)) for split in ("train", "valid")]
+    sounds = [corpus_fingerprint(data.corpus(split)) for split in ("train", "valid")]
     keys = {
         name: fingerprint(recipe, sounds, load_preset(recipe.preset).model_hashes())[:12]
         for name, recipe in recipes.items()
@@ -52,15 +53,21 @@ def train_models(
 
 
 def play_trials(
-    study: Study, trials: list[Trial], presets: list[Preset], corpus: Corpus, workers: Workers, finished: FinishedJobs
-) -> list[list[Tally | None]]:
-    """For each condition, each trial's tally, or None where it failed."""
-    jobs, shared = (
-        [],
-        (code_fingerprint(), _corpus_fingerprint(corpus), study.scenes, study.classes, study.balanced, study.measures),
-    )
-    for condition, preset in zip(study.conditions, presets, strict=True):
-        listener = fingerprint(shared, condition.model_copy(update={"name": ""}), preset.fingerprint_parts())
+    study: Study,
+    trials: list[Trial],
+    presets: dict[str, Preset],
+    corpus: Corpus,
+    workers: Workers,
+    finished: FinishedJobs,
+) -> dict[str, list[Tally | None]]:
+    """By the name of each condition, each trial's tally, or None where it failed."""
+    jobs = []
+    scoring = [study.scenes, study.classes, study.balanced, study.measures]
+    shared = [code_fingerprint(), corpus_fingerprint(corpus), scoring]
+    for condition in study.conditions:
+        preset = presets[condition.name]
+        unnamed = condition.model_copy(update={"name": "", "against": None})
+        listener = fingerprint(shared, unnamed, preset.fingerprint_parts())
         jobs += [
             Job(trial.tags["scene"], fingerprint(listener, trial), partial(_play, trial, study, condition, preset))
             for trial in trials
@@ -68,11 +75,12 @@ def play_trials(
     outcomes = list(with_progress(workers.run(jobs, finished), len(jobs), "simulating"))
     for error in dict.fromkeys(outcome.error for outcome in outcomes if outcome.error):
         tell(error)
-    tallies = [None if outcome.error else _tally(outcome.result) for outcome in outcomes]
-    return [tallies[start : start + len(trials)] for start in range(0, len(tallies), len(trials))]
+    tallies = (None if outcome.error else tally_of(outcome) for outcome in outcomes)
+    return {condition.name: list(islice(tallies, len(trials))) for condition in study.conditions}
 
 
-def _corpus_fingerprint(corpus: Corpus) -> str:
+def corpus_fingerprint(corpus: Corpus) -> str:
+    """It changes with any sound, its annotation, or any head or room."""
     return fingerprint(corpus.entries, corpus.spatial, [onset_file(entry.path) for entry in corpus.entries])
 
 
@@ -98,9 +106,14 @@ def _made(_key: str) -> dict[Any, Any]:
 
 
 def _play(trial: Trial, study: Study, condition: Condition, preset: Preset) -> Outcome:
-    tally = run_trial(trial, study, condition, preset.build)
+    return as_outcome(run_trial(trial, study, condition, preset.build))
+
+
+def as_outcome(tally: Tally) -> Outcome:
+    """A tally as a job's result."""
     return Outcome(json.dumps(sorted(tally.items(), key=str), default=float).encode())
 
 
-def _tally(result: bytes) -> Tally:
-    return Counter({key if isinstance(key, str) else tuple(key): count for key, count in json.loads(result)})
+def tally_of(outcome: Outcome) -> Tally:
+    """The reverse of `as_outcome`."""
+    return Counter({key if isinstance(key, str) else tuple(key): count for key, count in json.loads(outcome.result)})

@@ -4,12 +4,15 @@ import base64
 import io
 from collections.abc import Iterator, Sequence
 from html import escape
+from typing import cast
 
 import matplotlib
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure as Drawing
 
-from casa.models.evaluation.summary import Row
+from casa.launch.outputs.results import DIFFERENCES, Cells, Results
+from casa.models.evaluation.glossary import SHARE, TERMS, tag_label
+from casa.models.evaluation.summary import Figure, Row
 
 _STYLE = """body { font: 15px system-ui, sans-serif; margin: 2em auto; max-width: 75em; padding: 0 1em }
 table { border-collapse: collapse; display: block; overflow-x: auto; white-space: nowrap }
@@ -20,54 +23,92 @@ _COLOURS = 10
 _GROUP_WIDTH = 0.7
 """The share of the space between two ticks over which the conditions are spread."""
 _LEGEND_ROWS = 15
+_WIDE_INCHES = (9, 3.6)
+_LIST_WIDTH_INCHES = 5.8
+_LIST_MARGIN_INCHES = 0.9
+_LINE_INCHES = 0.27
 
 
-def page(title: str, facts: dict[str, str], rows: Sequence[Row], cells: list[list[str]], source: str) -> str:
-    """`cells` is the table with its header, and `source` the study's file."""
-    header, *body = ([escape(cell) for cell in line] for line in cells)
+def page(results: Results) -> str:
+    """The facts, then each measure with its definition and plots, then the tables."""
+    title = escape(results.title)
+    parts = [
+        f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{title}</title>',
+        f"<style>{_STYLE}</style><h1>{title}</h1>",
+        *(f"<p><b>{escape(name)}:</b> {escape(fact)}</p>" for name, fact in results.facts.items()),
+        f"<p>Bars and brackets are 95 % bootstrap intervals over {results.counted}. {results.caveat}</p>",
+    ]
+    if results.differences():
+        parts.append(
+            f"<p>A paired difference compares two conditions on the same {results.counted}. "
+            "They differ by more than chance where its interval leaves out 0.</p>"
+        )
     with matplotlib.rc_context({"text.parse_math": False, "svg.hashsalt": "casa"}):
-        plots = list(_plots(rows))
-    return "\n".join(
-        [
-            f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>',
-            f"<style>{_STYLE}</style><h1>{escape(title)}</h1>",
-            *(f"<p><b>{escape(name)}:</b> {escape(fact)}</p>" for name, fact in facts.items()),
-            "<p>Bars and brackets are 95 % bootstrap intervals over trials, or over scenes for medians and worst "
-            "cases. They leave out the luck of training, and that trials share clips.</p>",
-            *plots,
-            f"<h2>Table</h2><table><tr><th>{'<th>'.join(header)}",
-            *(f"<tr><td>{'<td>'.join(line)}" for line in body),
-            f"</table><h2>Study</h2><pre>{escape(source)}</pre></html>",
-        ]
-    )
+        for measure in results.rows[0].figures:
+            term = TERMS[measure]
+            parts.append(f"<h2>{term.title} (<code>{measure}</code>)</h2><p>{term.definition}</p>")
+            parts += [_image(axes, description) for axes, description in _plots(results.rows, measure)]
+    parts.append(_table("Table", results.table()))
+    if results.differences():
+        parts.append(_table(DIFFERENCES, results.differences()))
+    if results.source:
+        parts.append(f"<h2>Study</h2><pre>{escape(results.source)}</pre>")
+    return "\n".join([*parts, "</html>"])
 
 
-def _plots(rows: Sequence[Row]) -> Iterator[str]:
-    for tag in dict.fromkeys(row.tag for row in rows):
-        some = [row for row in rows if row.tag == tag]
-        yield f"<h2>{escape(f'By {tag}' if tag else 'All trials')}</h2>"
-        for measure in rows[0].figures:
-            figure = Figure((9, 3.4) if tag else (5.4, 0.9 + 0.27 * len(some)), layout="constrained")
-            axes = figure.subplots()
-            (_by_tag if tag else _by_condition)(axes, some, measure)
-            axes.set_title(measure)
-            axes.grid(alpha=0.3)
-            drawing = io.BytesIO()
-            figure.savefig(drawing, format="svg", metadata={"Date": None})
-            encoded = base64.b64encode(drawing.getvalue()).decode()
-            yield f'<img alt="{measure}" src="data:image/svg+xml;base64,{encoded}">'
+def _table(title: str, cells: Cells) -> str:
+    header, *body = ([escape(cell) for cell in line] for line in cells)
+    lines = [f"<tr><th>{'<th>'.join(header)}", *(f"<tr><td>{'<td>'.join(line)}" for line in body)]
+    return "\n".join([f"<h2>{title}</h2><table>", *lines, "</table>"])
 
 
-def _by_condition(axes: Axes, rows: Sequence[Row], measure: str) -> None:
-    for place, row in enumerate(rows):
-        if figure := row.figures[measure]:
+def _image(axes: Axes, description: str) -> str:
+    svg = io.BytesIO()
+    cast(Drawing, axes.figure).savefig(svg, format="svg", metadata={"Date": None})
+    encoded = base64.b64encode(svg.getvalue()).decode()
+    return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{encoded}">'
+
+
+def _plots(rows: Sequence[Row], measure: str) -> Iterator[tuple[Axes, str]]:
+    """Each drawing of one measure, with its description."""
+    term = TERMS[measure]
+    overall = [row for row in rows if row.tag is None]
+    yield _listed([(row.condition, row.figures[measure]) for row in overall], term.label), term.title
+    differences = [
+        (f"{row.condition} less {other}", figures[measure])
+        for row in overall
+        for other, figures in row.differences.items()
+    ]
+    if differences:
+        axes = _listed(differences, "Paired difference" if term.unit == SHARE else f"Paired difference ({term.unit})")
+        axes.axvline(0, color="black", linewidth=1)
+        yield axes, f"{term.title}: paired differences"
+    for tag in dict.fromkeys(row.tag for row in rows if row.tag):
+        axes = _by_tag([row for row in rows if row.tag == tag], measure)
+        axes.set(xlabel=tag_label(tag), ylabel=term.label)
+        yield axes, f"{term.title} by {tag}"
+
+
+def _new_axes(inches: tuple[float, float]) -> Axes:
+    axes = Drawing(inches, layout="constrained").subplots()
+    axes.grid(alpha=0.3)
+    return axes
+
+
+def _listed(named: Sequence[tuple[str, Figure | None]], label: str) -> Axes:
+    """One figure a line."""
+    axes = _new_axes((_LIST_WIDTH_INCHES, _LIST_MARGIN_INCHES + _LINE_INCHES * len(named)))
+    for place, (_, figure) in enumerate(named):
+        if figure:
             axes.hlines(place, figure.low, figure.high)
             axes.plot(figure.value, place, "C0o")
-    axes.set_yticks(range(len(rows)), [row.condition for row in rows])
-    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.set_yticks(range(len(named)), [name for name, _ in named])
+    axes.set(xlabel=label, ylim=(len(named) - 0.5, -0.5))
+    return axes
 
 
-def _by_tag(axes: Axes, rows: Sequence[Row], measure: str) -> None:
+def _by_tag(rows: Sequence[Row], measure: str) -> Axes:
+    axes = _new_axes(_WIDE_INCHES)
     values = list(dict.fromkeys(row.value for row in rows))
     conditions = list(dict.fromkeys(row.condition for row in rows))
     handles = []
@@ -81,6 +122,6 @@ def _by_tag(axes: Axes, rows: Sequence[Row], measure: str) -> None:
         axes.vlines(places, [each.low for each in known], [each.high for each in known], colour)
         handles += axes.plot(places, [each.value for each in known], colour + marker)
     axes.set_xticks(range(len(values)), values, rotation=20, ha="right")
-    axes.figure.legend(
-        handles, conditions, loc="outside right upper", fontsize="small", ncols=1 + len(conditions) // _LEGEND_ROWS
-    )
+    columns = 1 + len(conditions) // _LEGEND_ROWS
+    axes.figure.legend(handles, conditions, loc="outside right upper", fontsize="small", ncols=columns)
+    return axes

@@ -6,7 +6,6 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from casa.config import Settings, check, extended, find_toml, read_toml
-from casa.knowledge_sources.control.head_control import Strategy
 from casa.models.data.mixtures import FixedScene
 from casa.models.evaluation.measures import NAMES, OF_EXTRACTION, OF_LONE_CLIPS
 from casa.models.training.recipe import ClassNames
@@ -21,7 +20,10 @@ class Condition(Settings):
     preset: str | None = None
     recipe: dict[str, Any] | None = None
     """In place of a preset: a model to train first. The keys are a recipe's, `extends` among them."""
-    strategy: Strategy = "still"
+    strategy: str | None = Field(None, min_length=1)
+    """Without, the head turns as the user's own preset says, and is still if that says nothing."""
+    against: list[str] | None = None
+    """The conditions that this one is compared with, trial by trial. Without, the study's first."""
     reflex: bool = True
     """Whether `face` turns to an onset, or waits for the scenes."""
     sensitivity: float | None = Field(None, ge=0, le=1)
@@ -31,6 +33,11 @@ class Condition(Settings):
     """The standard deviation, in degrees, of noise on the oracle's directions."""
     count_error: int = Field(0, ge=-4, le=4)
     """So many of the oracle's directions are left out, or added at random."""
+
+    @field_validator("against", mode="before")
+    @classmethod
+    def _one_or_several(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -71,6 +78,13 @@ class Study(Settings):
         """Whether a measure needs the extractor."""
         return not OF_EXTRACTION.isdisjoint(self.measures)
 
+    @property
+    def comparisons(self) -> dict[str, list[str]]:
+        """For each condition, those that it is compared with."""
+        first, *others = self.conditions
+        against = {each.name: [first.name] if each.against is None else each.against for each in others}
+        return {first.name: first.against or []} | against
+
     @field_validator("measures")
     @classmethod
     def _known(cls, names: list[str]) -> list[str]:
@@ -87,6 +101,11 @@ class Study(Settings):
             raise ValueError(f"the measures {', '.join(sorted(OF_LONE_CLIPS))} need scenes = 'alone'")
         if len({condition.name for condition in self.conditions}) < len(self.conditions):
             raise ValueError("two conditions have the same name")
+        for name, against in self.comparisons.items():
+            others = [each.name for each in self.conditions if each.name != name]
+            unknown = [each for each in against if each not in others]
+            if unknown:
+                raise ValueError(f"{name}: against: no other condition '{unknown[0]}'; valid: {', '.join(others)}")
         return self
 
 

@@ -13,10 +13,11 @@ from casa.engine.blackboard import Page
 from casa.engine.scheduler import Scheduler
 from casa.engine.session import Session
 from casa.hypotheses import Extracted, MixtureScores, StreamAudio, StreamScores
-from casa.knowledge import KnowledgeSource, Neck, Setup
+from casa.knowledge import FastSource, KnowledgeSource, Neck, Setup
 from casa.knowledge_sources.control.head_control import HeadControl
 from casa.knowledge_sources.identification.detectors import Detector
 from casa.knowledge_sources.reflex.hypotheses import Glance
+from casa.knowledge_sources.reflex.orienting import Orienting
 from casa.models.evaluation import scoring
 from casa.models.evaluation.alerts import Clip, score_alerts
 from casa.models.evaluation.events import likeliest_event, score_events
@@ -25,7 +26,7 @@ from casa.models.evaluation.orienting import score_orienting
 from casa.models.evaluation.scenes import NO_TAG, Trial
 from casa.models.evaluation.separation import score_extraction, sdr
 from casa.models.evaluation.study import Condition, Study
-from casa.records import Alert, Event, Record, Scene, Source, TrueSource, Truth
+from casa.records import Alert, Event, NeckCommand, Record, Scene, Source, TrueSource, Truth
 from casa.sim.library import read_events
 from casa.sim.simulation import Simulation
 
@@ -56,13 +57,13 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
     """The listener is not told which head hears the scene: it assumes the default one."""
     setup = Setup(neck=Neck(limit=trial.spec.robot.limit, speed=trial.spec.robot.speed), trust_channels=True)
     revealed = Revealed()
-    sources = _prepared(build(setup), setup, condition, revealed, trial.spec.seed)
+    sources = _with_oracles(build(setup), setup, condition, revealed, trial.spec.seed)
     separates = "stream_sdri" in study.measures
     scheduler = Scheduler(sources, [StreamAudio] if separates else [])
     simulation = Simulation(trial.spec, setup.head, read=read_events)
-    played = _play(
-        simulation, scheduler, revealed, keep_sound=separates or study.extracts, ticking=condition.strategy == "face"
-    )
+    # Any stage of a user's may command the neck, and `still` holds against them all.
+    session = Session(scheduler, [] if condition.strategy == "still" else [simulation])
+    played = _play(simulation, session, revealed, keep_sound=separates or study.extracts)
     first_truth, _ = played.heard[0]
 
     classes = study.classes or detector_metadata(sources).get("classes", [])
@@ -84,9 +85,16 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
     return tally
 
 
-def _play(simulation: Simulation, scheduler: Scheduler, revealed: Revealed, keep_sound: bool, ticking: bool) -> _Played:
-    session = Session(scheduler, [simulation])
+def _turns_within_blocks(source: KnowledgeSource) -> bool:
+    """Only then is a block worth rendering tick by tick. `Orienting` acts under the strategy `face` alone."""
+    if isinstance(source, HeadControl):
+        return source.options.strategy == "face"
+    return isinstance(source, FastSource) and NeckCommand in source.gives and type(source) is not Orienting
+
+
+def _play(simulation: Simulation, session: Session, revealed: Revealed, keep_sound: bool) -> _Played:
     played = _Played()
+    ticking = any(map(_turns_within_blocks, session.scheduler.sources.values()))
     for arrival in simulation.arrivals(ticking=ticking):
         if not arrival.block:
             played.records += session.step(arrival).records
@@ -144,8 +152,8 @@ def _by_class(metadata: dict[str, Any], key: str) -> dict[str, float]:
     return dict(zip(metadata["classes"], metadata[key], strict=True)) if key in metadata else {}
 
 
-def _prepared(sources: Sources, setup: Setup, condition: Condition, revealed: Revealed, seed: int) -> Sources:
-    """With the condition's head strategy, and its oracles in place of the stages that give the same."""
+def _with_oracles(sources: Sources, setup: Setup, condition: Condition, revealed: Revealed, seed: int) -> Sources:
+    """With the condition's oracles in place of the stages that give the same."""
     oracles: Sources = {}
     if condition.oracle == "count":
         oracles["oracle_count"] = OracleCount(setup, revealed)
@@ -156,9 +164,6 @@ def _prepared(sources: Sources, setup: Setup, condition: Condition, revealed: Re
     replaced = {kind for oracle in oracles.values() for kind in oracle.gives}
     if not condition.reflex:
         replaced.add(Glance)
-    for source in sources.values():
-        if isinstance(source, HeadControl):
-            source.steer(condition.strategy)
     return {name: source for name, source in sources.items() if replaced.isdisjoint(source.gives)} | oracles
 
 

@@ -6,15 +6,19 @@ import numpy as np
 import pytest
 from conftest import CLASSES, casa, refusal
 
+from casa.errors import CasaError
+from casa.launch.batch.jobs import Workers
+from casa.launch.cli.evaluate import evaluate
+from casa.models.data.corpus import Data
 from casa.models.evaluation import scoring
 from casa.models.evaluation.alerts import Clip, score_alerts
-from casa.models.evaluation.measures import MEASURES, OVER_SCENES
+from casa.models.evaluation.glossary import TERMS
+from casa.models.evaluation.measures import MEASURES, NAMES, OVER_SCENES
 from casa.models.evaluation.metrics import average_precision, balanced_threshold
 from casa.models.evaluation.orienting import score_orienting
-from casa.models.evaluation.scenes import Trial
 from casa.models.evaluation.separation import interaural, sdr, si_sdr
 from casa.models.evaluation.study import BUILT_IN, load_study
-from casa.models.evaluation.summary import estimate
+from casa.models.evaluation.summary import grouped, summarise
 from casa.models.training.recipe import recipe_from
 from casa.records import Alert, Event, Scene, Source, TrueSource
 
@@ -116,11 +120,67 @@ def test_a_study_on_real_data_shows_that_turning_helps(shared, tmp_path):
     assert turning["azimuth_error"] < still["azimuth_error"] / 2
 
 
-def test_intervals_match_the_binomial():
-    played = [(Trial(None, {"scene": "a"}), Counter(blocks=1, count_right=index < 120)) for index in range(400)]
-    figures, reach = estimate(["count_right", "bapr"], played), 1.96 * (0.3 * 0.7 / 400) ** 0.5
-    assert figures["count_right"] == pytest.approx((0.3, 0.3 - reach, 0.3 + reach), abs=0.008)
-    assert figures["bapr"] is None
+def test_intervals_match_the_binomial_and_differences_are_paired():
+    right = {"old": 120, "new": 136}  # of 400 trials; the new one is right wherever the old one is
+    tallies = {name: [Counter(blocks=1, count_right=index < right[name]) for index in range(400)] for name in right}
+    groups = grouped([{"scene": "a"}] * 400, tallies, by=[])
+    old, new = summarise(["count_right", "bapr"], groups, {"old": [], "new": ["old"]})
+
+    def binomial(share):
+        reach = 1.96 * (share * (1 - share) / 400) ** 0.5
+        return share, share - reach, share + reach
+
+    assert old.figures["count_right"] == pytest.approx(binomial(0.3), abs=0.008)
+    assert new.differences["old"]["count_right"] == pytest.approx(binomial(0.04), abs=0.004)
+    assert old.figures["bapr"] is None and new.differences["old"]["bapr"] is None and not old.differences
+
+
+def test_every_measure_has_a_plain_name():
+    assert set(TERMS) == set(NAMES)
+
+
+TURNER = """
+from casa.knowledge import KnowledgeSource
+from casa.records import NeckCommand
+
+class Turner(KnowledgeSource):
+    gives = (NeckCommand,)
+
+    def run(self, board):
+        yield NeckCommand(time=board.block.end, neck=60, turn=60, speed=40)
+"""
+STRATEGIES = """scenes = "static"
+seconds = 4
+classes = ["engine"]
+measures = ["azimuth_error"]
+layouts.behind.azimuths = [140]
+conditions = [
+    { name = "unsaid", preset = "where" },
+    { name = "preset's", preset = "random.toml" },
+    { name = "condition's", preset = "where", strategy = "random", against = "preset's" },
+    { name = "own", preset = "own.toml" },
+    { name = "own, named", preset = "own.toml", strategy = "turner", against = "own" },
+    { name = "own, held", preset = "own.toml", strategy = "still" },
+]
+"""
+
+
+def test_a_presets_head_strategy_holds_unless_the_condition_names_one(sounds, tmp_path, capsys):
+    (tmp_path / "turner.py").write_text(TURNER)
+    (tmp_path / "own.toml").write_text("extends = 'where'\nsources.head_control.use = 'turner.py:Turner'")
+    (tmp_path / "random.toml").write_text("extends = 'where'\nsources.head_control.strategy = 'random'")
+
+    def run(study):
+        (tmp_path / "study.toml").write_text(study)
+        evaluate(tmp_path / "study.toml", Data(sounds), "valid", "where", None, True, tmp_path / "out", Workers(1))
+        return json.loads(capsys.readouterr().out)
+
+    differences = [each["azimuth_error"] for row in run(STRATEGIES) for each in row["differences"].values()]
+    assert [difference != 0 for difference in differences] == [True, False, True, False, False]
+    with pytest.raises(CasaError, match=r"condition's.*'mld', 'random'"):
+        run(STRATEGIES.replace('strategy = "random"', 'strategy = "randon"'))
+    with pytest.raises(CasaError, match="no other condition 'mine'"):
+        run(STRATEGIES.replace('against = "own"', 'against = "mine"'))
 
 
 def test_the_built_in_studies_load_and_name_recipes_that_exist():
@@ -160,7 +220,7 @@ def test_a_study_trains_reports_and_is_not_done_twice(sounds, tmp_path):
     trained, _, oracle, _ = json.loads(first)
     assert trained["bac"] > 0.7 and oracle["count_bias"] >= 1
     page = (out / "report.html").read_text()
-    assert page.count("data:image/svg") == 6 and "<script" not in page and "http" not in page
+    assert page.count("data:image/svg") == 9 and "<script" not in page and "http" not in page
 
     def finished():
         return {path: path.stat().st_mtime_ns for path in [*out.glob(".finished/*/*"), *out.glob("models/*/*")]}
