@@ -9,6 +9,7 @@ from typing import Any
 import av
 import numpy as np
 
+from casa.audio.samples import full_scale_at_one
 from casa.audio.sound import CHUNK_FRAMES, Sound
 from casa.conventions import Array
 from casa.errors import CasaError
@@ -122,11 +123,7 @@ def _samples(frame: Any) -> Array:
     """[n, channels] float32 with a full scale of 1."""
     planes = frame.to_ndarray()
     samples = planes.T if frame.format.is_planar else planes.reshape(frame.samples, -1)
-    if samples.dtype.kind == "f":
-        return samples.astype(np.float32, copy=False)
-    limits = np.iinfo(samples.dtype)
-    half_range = (limits.max - limits.min + 1) / 2
-    return (samples.astype(np.float32) - (limits.min + half_range)) / half_range
+    return full_scale_at_one(samples).astype(np.float32, copy=False)
 
 
 def _indexed_seconds(container: Any) -> float:

@@ -25,14 +25,23 @@ def as_float(samples: ArrayLike) -> Array:
     if chunk.dtype.kind not in "iu" or chunk.dtype == np.uint64:
         raise CasaError(f"samples must be floats or PCM integers, not {chunk.dtype}")
     # No audio has 64 bits: numpy makes them of Python's integers, which nearly always come from 16-bit samples.
-    limits = np.iinfo(np.int16 if chunk.dtype.itemsize == 8 else chunk.dtype)
+    pcm_type = np.dtype(np.int16) if chunk.dtype.itemsize == 8 else chunk.dtype
+    limits = np.iinfo(pcm_type)
     if chunk.size and not limits.min <= chunk.min() <= chunk.max() <= limits.max:
         raise CasaError(
             "integer lists and int64 are read as 16-bit samples, but these are larger; give int32 or floats"
         )
+    return full_scale_at_one(chunk.astype(pcm_type, copy=False))
+
+
+def full_scale_at_one(samples: Array) -> Array:
+    """PCM integers, whose full scale is their type's limits, as float32. Floats stay as they are."""
+    if samples.dtype.kind == "f":
+        return samples
+    limits = np.iinfo(samples.dtype)
     middle = (limits.min + limits.max + 1) / 2
     full_scale = (limits.max - limits.min + 1) / 2
-    return (chunk.astype(np.float32) - middle) / full_scale
+    return (samples.astype(np.float32) - middle) / full_scale
 
 
 def as_mono(samples: ArrayLike) -> Array:
