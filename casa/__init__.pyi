@@ -12,4 +12,5 @@ from .records import Onset as Onset
 from .records import Record as Record
 from .records import Scene as Scene
 from .records import Source as Source
+from .records import Status as Status
 from .records import Truth as Truth

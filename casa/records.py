@@ -144,6 +144,23 @@ class Notice(Record):
     message: str
 
 
+class Status(Record):
+    """A live session's sign of life. It comes each second, even while no audio does."""
+
+    topic: Literal["status"] = "status"
+    time: float
+    """Seconds of audio so far."""
+    stamp: float
+    """The Unix time at which it was given."""
+    left_db: float | None
+    """The ear's level over the last second, in dBFS; None while no audio comes."""
+    right_db: float | None
+    late: float
+    """The most seconds that audio has waited for its analysis since the last status."""
+    faults: dict[str, str]
+    """What is wrong, by its origin. It is empty if all is well."""
+
+
 class TrueSource(_Frozen):
     """One source of a simulation in one block."""
 
@@ -173,7 +190,8 @@ class OtherRecord(Record):
 
 
 RECORD_TYPES: dict[str, type[Record]] = {
-    kind.model_fields["topic"].default: kind for kind in (Scene, Onset, Alert, Event, NeckCommand, Gap, Notice, Truth)
+    kind.model_fields["topic"].default: kind
+    for kind in (Scene, Onset, Alert, Event, NeckCommand, Gap, Notice, Status, Truth)
 }
 
 
