@@ -14,3 +14,4 @@ from .records import Scene as Scene
 from .records import Source as Source
 from .records import Status as Status
 from .records import Truth as Truth
+from .records import Utterance as Utterance

@@ -2,7 +2,10 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from casa.conventions import Array
 
 
 class _Frozen(BaseModel):
@@ -112,6 +115,32 @@ class Onset(Record):
     """The tracked source that was last heard from this direction, if there is one."""
 
 
+class Utterance(Record):
+    """What one talker said between two pauses, as a mono clip for a speech recogniser. It comes only on request."""
+
+    topic: Literal["utterance"] = "utterance"
+    source: int | None
+    """The talker's id. It and the three directional fields are None for speech that was not localized."""
+    label: str | None
+    """`female_speech` or `male_speech`, if that is sure."""
+    start: float
+    end: float
+    """Seconds of audio at the clip's edges. The clip has some silence before and after the words."""
+    stamp: float | None
+    """For live input, the Unix time of its first sample."""
+    azimuth: float | None
+    """From the nose, when the talker was last heard."""
+    world_azimuth: float | None
+    mirror_probability: float | None
+    pcm: bytes = Field(b"", exclude=True, repr=False)
+    """One channel of little-endian float32 at 16 kHz. Dumps leave it out, so that no log holds anybody's voice."""
+
+    @property
+    def samples(self) -> Array:
+        """[n] float32 at 16 kHz."""
+        return np.frombuffer(self.pcm, "<f4").copy()
+
+
 class NeckCommand(Record):
     """Turn the neck to `neck` degrees from the base's front, which is `turn` degrees from where it is."""
 
@@ -191,7 +220,7 @@ class OtherRecord(Record):
 
 RECORD_TYPES: dict[str, type[Record]] = {
     kind.model_fields["topic"].default: kind
-    for kind in (Scene, Onset, Alert, Event, NeckCommand, Gap, Notice, Status, Truth)
+    for kind in (Scene, Onset, Alert, Event, Utterance, NeckCommand, Gap, Notice, Status, Truth)
 }
 
 
