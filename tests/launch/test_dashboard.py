@@ -80,8 +80,17 @@ def serve(spawn, tmp_path, port):
     return start
 
 
+def read_all(page, selector, expression):
+    """Finds the elements and reads each in one turn of the page, so that no redraw can replace them in between."""
+    return page.evaluate(f"selector => [...document.querySelectorAll(selector)].map(each => {expression})", selector)
+
+
+def boxes(page, selector):
+    return read_all(page, selector, "each.getBoundingClientRect().toJSON()")
+
+
 def hears(page, *azimuths):
-    heard = sorted(page.eval_on_selector_all("#estimates .active", "all => all.map(each => +each.dataset.azimuth)"))
+    heard = sorted(read_all(page, "#estimates .active", "+each.dataset.azimuth"))
     return len(heard) == len(azimuths) and all(angle_between(*pair) < 10 for pair in zip(heard, azimuths, strict=True))
 
 
@@ -117,11 +126,10 @@ def check_accessibility(page):
         page.set_viewport_size(size)
         findings = Axe().run(page).response["violations"]
         assert not [each for each in findings if each["impact"] in ("serious", "critical")]
-    targets = page.locator("button:visible, select:visible, input:visible, [role=slider]")
-    sizes = targets.evaluate_all("all => all.map(each => each.getBoundingClientRect()).map(b => [b.width, b.height])")
-    assert np.min(sizes) >= 44
+    shown = [box for box in boxes(page, "button, select, input, [role=slider]") if box["width"]]
+    assert min(min(box["width"], box["height"]) for box in shown) >= 44
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-    assert not page.locator("main span").evaluate_all("all => all.some(each => each.scrollWidth > each.clientWidth)")
+    assert not any(read_all(page, "main span", "each.scrollWidth > each.clientWidth"))
     page.set_viewport_size(LAPTOP)
 
 
@@ -350,9 +358,9 @@ def test_a_crowded_log_hides_nothing(serve, visit, tmp_path):
     expect(page.locator("#sources li").first).to_contain_text("35° above or below")
     expect(page.locator("#onsets path")).to_have_count(1)
     expect(page.locator("#legend")).to_contain_text("±70°")
-    paints = page.locator(".badge").evaluate_all("all => all.map(each => getComputedStyle(each).backgroundColor)")
+    paints = read_all(page, ".badge", "getComputedStyle(each).backgroundColor")
     assert len(set(paints)) == 2
-    names = [each.bounding_box() for each in page.locator("#labels .name").all()]
+    names = boxes(page, "#labels .name")
     assert len(names) == 2 and not any(overlap(*pair) for pair in combinations(names, 2))
 
     page.evaluate("import('/static/transport.js').then((transport) => transport.listenTo(1))")
