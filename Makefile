@@ -1,8 +1,8 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint docs generated links oldest-check wheel-check
+.PHONY: demo test lint docs generated links wheel-check
 
 demo: .venv/installed
 	$(BIN)/casa sim $(ARGS)
@@ -32,9 +32,6 @@ links:
 	ln -s $(addprefix $(CURDIR)/,$(filter-out %/__pycache__,$(wildcard casa/*)) knowledge_sources launch models sim) .links/casa/
 	ln -s $(addprefix $(CURDIR)/,README.md CHANGELOG.md docs examples) .links/manual/
 	ln -s $(CURDIR)/models/shipped .links/manual/models/
-
-oldest-check:
-	PYTHON=$(PYTHON) bash scripts/check_oldest.sh $(or $(ARGS),tests/core tests/launch)
 
 wheel-check:
 	PYTHON=$(PYTHON) bash scripts/check_wheel.sh
