@@ -10,8 +10,13 @@ from casa.knowledge import FastSource, KnowledgeSource
 from casa.records import Record
 
 
-def derive_agenda(sources: Mapping[str, KnowledgeSource], asked_for: Iterable[type] = ()) -> list[str]:
-    """Producers before consumers, then by priority, then as listed. `asked_for` is read from outside."""
+def derive_agenda(
+    sources: Mapping[str, KnowledgeSource], asked_for: Iterable[type] = (), nothing_else: bool = False
+) -> list[str]:
+    """Producers before consumers, then by priority, then as listed.
+
+    `asked_for` is read from outside. With `nothing_else`, only the stages that lead up to it are listed.
+    """
     fast_producers = _producers({name: each for name, each in sources.items() if isinstance(each, FastSource)})
     producers = _producers({name: each for name, each in sources.items() if not isinstance(each, FastSource)})
     for kind, name in fast_producers.items():
@@ -21,7 +26,7 @@ def derive_agenda(sources: Mapping[str, KnowledgeSource], asked_for: Iterable[ty
     for kind in asked_for:
         if kind not in producers:
             raise CasaError(f"no knowledge source in the preset gives {kind.__name__}")
-    pending = [name for name, source in sources.items() if not source.on_demand]
+    pending = [name for name, source in sources.items() if not (nothing_else or source.on_demand)]
     pending += [producers[kind] for kind in asked_for]
     before: dict[str, set[str]] = {}
     while pending:

@@ -37,13 +37,20 @@ def _complete_scene(page: Page) -> None:
 
 
 class Scheduler:
-    """With `keep_going`, a stage that raises is reported and restarted; without, the run ends."""
+    """With `keep_going`, a stage that raises is reported and restarted; without, the run ends.
+
+    With `nothing_else`, only the stages run that lead up to the types which are `asked_for`.
+    """
 
     def __init__(
-        self, sources: Mapping[str, KnowledgeSource], asked_for: Iterable[type] = (), keep_going: bool = False
+        self,
+        sources: Mapping[str, KnowledgeSource],
+        asked_for: Iterable[type] = (),
+        keep_going: bool = False,
+        nothing_else: bool = False,
     ) -> None:
         self.blackboard = Blackboard()
-        self.sources = {name: sources[name] for name in derive_agenda(sources, tuple(asked_for))}
+        self.sources = {name: sources[name] for name in derive_agenda(sources, tuple(asked_for), nothing_else)}
         self._keep_going = keep_going
         self._lane = FastLane()
         self._fast: list[_Entry] = []

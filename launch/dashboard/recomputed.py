@@ -26,11 +26,9 @@ class Recomputation:
 
     def __init__(self, recording: Recording, first: int) -> None:
         sources = recording.preset.build(recording.setup)
-        for source in sources.values():
-            source.on_demand = True  # type: ignore[misc]
         given = {kind for source in sources.values() for kind in source.gives}
         drawn = [kind for kind in (DirectionEvidence, StreamAudio) if kind in given]
-        self._scheduler = Scheduler(sources, drawn, keep_going=True)
+        self._scheduler = Scheduler(sources, drawn, keep_going=True, nothing_else=True)
         self._blocks: Iterator[Block | None] = (arrival.block for arrival in recording.blocks_from(first))
 
     def next_page(self, scene: Scene | None) -> Page | None:

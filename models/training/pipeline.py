@@ -55,6 +55,4 @@ class Pipeline:
         ]
 
     def _scheduler(self, stages: dict[str, KnowledgeSource]) -> Scheduler:
-        for stage in stages.values():
-            stage.on_demand = True  # type: ignore[misc]
-        return Scheduler(stages, self._asked_for)
+        return Scheduler(stages, self._asked_for, nothing_else=True)

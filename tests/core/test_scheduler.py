@@ -84,6 +84,12 @@ def test_on_demand_stages_run_only_if_read():
     assert list(Scheduler(sources, [B]).sources) == ["a", "b", "c"]
 
 
+def test_a_scheduler_for_nothing_else_runs_only_what_leads_up_to_the_request():
+    sources = {"a": stage(A), "b": stage(B, needs=(A,)), "c": stage(C, needs=(B,))}
+    assert list(Scheduler(sources, [B], nothing_else=True).sources) == ["a", "b"]
+    assert list(Scheduler(sources, [B]).sources) == ["a", "b", "c"]
+
+
 @pytest.mark.parametrize(
     ("sources", "message"),
     [
