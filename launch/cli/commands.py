@@ -199,15 +199,28 @@ def add_class(name: str, clips: tuple[Path, ...], out: Path, detector: Path | No
         metavar="FILE",
         help="Weights to start from: an earlier run's checkpoint.pt, or a safetensors file.",
     ),
+    option(
+        "--workers",
+        type=click.IntRange(1, common.MOST_WORKERS),
+        default=1,
+        metavar="N",
+        help="Processes that make the scenes. The model is the same for any number.",
+    ),
 )
 @common.DATA
 def train(
-    recipe: str, out: Path, steps: int | None, teacher: Path | None, start_from: Path | None, **shared: Any
+    recipe: str,
+    out: Path,
+    steps: int | None,
+    teacher: Path | None,
+    start_from: Path | None,
+    workers: int,
+    **shared: Any,
 ) -> None:
     """Build a model from a recipe."""
     from casa.launch.cli.train import train
 
-    train(recipe, _data(shared), out, steps, teacher, start_from)
+    train(recipe, _data(shared), out, steps, teacher, start_from, workers)
 
 
 @casa.command(section=LAB)

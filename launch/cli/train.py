@@ -22,10 +22,12 @@ from casa.models.training.recipe import NamingRecipe, Recipe, load_recipe
 _listening = partial(with_progress, doing="listening")
 
 
-def train(name: str, data: Data, out: Path, steps: int | None, teacher: Path | None, start_from: Path | None) -> None:
+def train(
+    name: str, data: Data, out: Path, steps: int | None, teacher: Path | None, start_from: Path | None, workers: int
+) -> None:
     """Build the model of a recipe in the folder `out`."""
     recipe = load_recipe(name)
-    aids = Aids(load_preset(recipe.preset), teacher, start_from)
+    aids = Aids(load_preset(recipe.preset), teacher, start_from, workers)
     if isinstance(recipe, NamingRecipe):
         if steps or start_from:
             raise CasaError("naming rules are fitted at once, so --steps and --start-from do not apply")

@@ -114,7 +114,7 @@ class Corpus:
         """[2, samples] from one of three fields at that head, from even to lopsided."""
         field = int(rng.integers(3))
         if (head, field) not in self._noises:
-            own_rng = np.random.default_rng(rng.integers(2**32))
+            own_rng = np.random.default_rng([field, *head.name.encode()])  # whichever scene happens to ask first
             self._noises[head, field] = diffuse_noise(head, 5 * RATE, own_rng, unevenness=0.6 * field)
         return self._noises[head, field]
 

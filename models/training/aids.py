@@ -8,7 +8,7 @@ from casa.models.training.pipeline import Preset
 
 @dataclass(frozen=True)
 class Aids:
-    """The files that belong to a machine, and so cannot stand in a recipe."""
+    """What belongs to a machine, and so cannot stand in a recipe."""
 
     preset: Preset
     """The one that the recipe names, loaded."""
@@ -16,3 +16,5 @@ class Aids:
     """YAMNet."""
     start_from: Path | None = None
     """A checkpoint or a safetensors file."""
+    workers: int = 1
+    """The processes that make scenes."""

@@ -62,7 +62,7 @@ class Recipe(SceneRecipe):
     optimiser: Literal["muon", "adamw"] = "muon"
     """Muon needs fewer steps, but each is slow on a processor without bfloat16."""
     bfloat16: bool = False
-    """Compute in 16 bits on the CPU. It is faster on processors that have AVX-512 BF16, and far slower on others."""
+    """Compute in 16 bits. It is faster on a GPU and on processors that have AVX-512 BF16, and far slower on others."""
     learning_rate: float = Field(3e-3, gt=0)
     """The highest, after a short rise."""
     decay_share: float = Field(0.4, gt=0, le=1)

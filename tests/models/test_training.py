@@ -16,9 +16,11 @@ from casa.models.data.corpus import Data
 from casa.models.networks.extractor import ExtractorNetwork
 from casa.models.networks.shapes import ExtractorShape
 from casa.models.training.aids import Aids
-from casa.models.training.loop import examples, make_task, train
+from casa.models.training.examples import VALIDATION, ExampleMaker, Examples
+from casa.models.training.loop import train
 from casa.models.training.recipe import BUILT_IN, load_recipe
 from casa.models.training.recipe import RECIPES as RECIPE_TYPES
+from casa.models.training.tasks.catalogue import make_task
 
 
 def tiny(name, steps):
@@ -53,20 +55,21 @@ def test_a_recipe_gives_a_model_a_card_and_a_preset_that_runs_it(sounds, two_sou
 @pytest.mark.parametrize("name", RECIPES)
 def test_a_step_keeps_every_tensor_on_the_training_device(sounds, name):
     """Like a GPU, torch's `meta` device refuses to mix its tensors with the CPU's."""
-    recipe, corpus = tiny(name, 1), Data(sounds).corpus("train")
+    recipe = tiny(name, 1)
+    maker = ExampleMaker(recipe, Data(sounds), Aids(load_preset(recipe.preset)))
     with torch.device("meta"):
-        task = make_task(recipe, corpus, Aids(load_preset(recipe.preset)))
-    some = list(itertools.islice(examples(task, corpus, recipe.mixtures, [0]), recipe.batch))
+        task = maker.task
+    some = list(itertools.islice(Examples(maker).of(VALIDATION), recipe.batch))
     with torch.device("meta"):
         task.prepare(some)
         assert task.loss(some).is_meta
 
 
-def test_training_is_seeded_learns_and_goes_on_from_its_checkpoint(sounds, tmp_path):
+def test_training_is_the_same_with_workers_learns_and_goes_on_from_its_checkpoint(sounds, tmp_path):
     first, again, resumed = [], [], []
     run(tiny("localizer", 4), sounds, tmp_path / "first", first.append)
-    run(tiny("localizer", 4), sounds, tmp_path / "again", again.append)
-    run(tiny("localizer", 90), sounds, tmp_path / "first", resumed.append)
+    run(tiny("localizer", 4), sounds, tmp_path / "again", again.append, workers=2)
+    run(tiny("localizer", 140), sounds, tmp_path / "first", resumed.append)
     assert first == again and resumed[0].step == 5
     assert resumed[-1].scores["cross_entropy"] < 0.9 * first[-1].scores["cross_entropy"]
 

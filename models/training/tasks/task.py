@@ -15,7 +15,7 @@ from casa.conventions import Array
 from casa.knowledge_sources.front_end.bands import band_covariance
 from casa.knowledge_sources.front_end.cues import FEATURES, CueExtractor
 from casa.models.data.corpus import Corpus
-from casa.models.data.mixtures import Mixture
+from casa.models.data.mixtures import Mixture, MixtureSettings, draw_mixture
 from casa.models.training.aids import Aids
 from casa.models.training.pipeline import Pipeline
 from casa.models.training.recipe import Recipe
@@ -53,8 +53,12 @@ class Task(ABC):
         """The stages of the recipe's preset that give what the task `reads`."""
         return Pipeline(self._preset, self.reads)
 
+    def draw(self, corpus: Corpus, settings: MixtureSettings, rng: np.random.Generator) -> Any:
+        """A random scene for `example`: a `Mixture`, unless the task has scenes of its own."""
+        return draw_mixture(corpus, settings, rng)
+
     @abstractmethod
-    def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:
+    def example(self, scene: Any, rng: np.random.Generator, /) -> Example | None:
         """The arrays of one scene, or None if there is nothing in it to learn."""
 
     def start_from(self, weights: dict[str, Tensor]) -> None:
