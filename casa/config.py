@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Mapping
 from functools import reduce
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
@@ -32,10 +32,7 @@ class Settings(BaseModel):
         return values
 
 
-Checked = TypeVar("Checked", bound=BaseModel)
-
-
-def check(model: type[Checked], values: Any, origin: object) -> Checked:
+def check[Checked: BaseModel](model: type[Checked], values: Any, origin: object) -> Checked:
     """Validate `values`; `origin` says in the message where they came from."""
     try:
         return model.model_validate(values)

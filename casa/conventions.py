@@ -1,12 +1,11 @@
 """Rates, block sizes and angles. Azimuths are degrees in (-180, 180]: 0 ahead, +90 left."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Angle = TypeVar("Angle", float, Array)
 
 RATE = 16_000
 """Samples a second."""
@@ -33,7 +32,7 @@ SPEED_OF_SOUND = 343.0
 """Metres a second."""
 
 
-def wrap(azimuth: Angle) -> Angle:
+def wrap[Angle: (float, Array)](azimuth: Angle) -> Angle:
     """The same direction, in (-180, 180]."""
     return 180 - (180 - azimuth) % 360
 
@@ -43,7 +42,7 @@ def angle_between(first: Any, second: Any) -> Any:
     return abs(wrap(first - second))
 
 
-def mirror(azimuth: Angle) -> Angle:
+def mirror[Angle: (float, Array)](azimuth: Angle) -> Angle:
     """The direction with front and back exchanged, which gives the same interaural delay."""
     return wrap(180 - azimuth)
 

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from casa.conventions import BLOCK_SECONDS
 from casa.hypotheses import Block, Ticks
@@ -10,7 +10,6 @@ from casa.hypotheses import Block, Ticks
 HISTORY_SECONDS = 10.0
 """How far back a stage can read."""
 HISTORY_BLOCKS = round(HISTORY_SECONDS / BLOCK_SECONDS)
-T = TypeVar("T")
 
 
 class Page:
@@ -47,11 +46,11 @@ class Page:
         """Whether a hypothesis of each of these types was posted."""
         return all(map(self._latest.__contains__, kinds))
 
-    def get(self, kind: type[T]) -> T | None:
+    def get[T](self, kind: type[T]) -> T | None:
         """The last hypothesis of that type, if there is one."""
         return self._latest.get(kind)
 
-    def __getitem__(self, kind: type[T]) -> T:
+    def __getitem__[T](self, kind: type[T]) -> T:
         return self._latest[kind]
 
 
@@ -92,20 +91,20 @@ class View:
         """The stages so far whose silence in this block says nothing."""
         return list(self._page.missing)
 
-    def __getitem__(self, kind: type[T]) -> T:
+    def __getitem__[T](self, kind: type[T]) -> T:
         """A hypothesis that the source `needs`."""
         return self._page[_declared(kind, self._present)]
 
-    def get(self, kind: type[T]) -> T | None:
+    def get[T](self, kind: type[T]) -> T | None:
         """A hypothesis that the source `wants`, if it is there."""
         return self._page.get(_declared(kind, self._present))
 
-    def all(self, kind: type[T]) -> list[T]:
+    def all[T](self, kind: type[T]) -> list[T]:
         """Every hypothesis of a type of which there may be several, such as the block's onsets."""
         _declared(kind, self._present)
         return [each for each in self._page.posted if type(each) is kind]
 
-    def earlier(self, kind: type[T], blocks: int = 1) -> T | None:
+    def earlier[T](self, kind: type[T], blocks: int = 1) -> T | None:
         """The hypothesis of so many blocks ago, unless it lies before a gap or beyond the history."""
         return self._from_the_end(kind, blocks + 1) if blocks > 0 else None
 
@@ -113,12 +112,12 @@ class View:
     def _page(self) -> Page:
         return self._pages[-1]
 
-    def _from_the_end(self, kind: type[T], pages: int) -> T | None:
+    def _from_the_end[T](self, kind: type[T], pages: int) -> T | None:
         _declared(kind, self._past)
         return self._pages[-pages].get(kind) if pages <= len(self._pages) else None
 
 
-def _declared(kind: type[T], allowed: frozenset[type]) -> type[T]:
+def _declared[T](kind: type[T], allowed: frozenset[type]) -> type[T]:
     if kind not in allowed:
         raise TypeError(f"reads {kind.__name__} without declaring it")
     return kind

@@ -2,13 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from casa.engine.blackboard import Blackboard, Page, View
 from casa.hypotheses import Ticks
 from casa.records import Onset, Record
-
-T = TypeVar("T")
 
 
 class FastLane:
@@ -45,7 +43,7 @@ class TickView(View):
     def _page(self) -> Page:
         return self._blackboard.ticks_page
 
-    def earlier(self, kind: type[T], blocks: int = 1) -> T | None:
+    def earlier[T](self, kind: type[T], blocks: int = 1) -> T | None:
         """The hypothesis of so many blocks before the one that the ticks belong to."""
         return self._from_the_end(kind, blocks) if blocks > 0 else None
 

@@ -6,7 +6,6 @@ A new sound is looked at often, so that its name comes soon. One that goes on is
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from casa.knowledge_sources.identification.detectors import mixture_mask, stream
 from casa.knowledge_sources.identification.evidence import FORGET_SECONDS, mixture_counts
 from casa.knowledge_sources.localization.tones import Tones
 
-Piece = TypeVar("Piece")
 STRETCH_SECONDS = 2.0
 """The most that one look takes in."""
 EARLY_LOOKS = (0.5, 1.0, 2.0, 4.0)
@@ -29,7 +27,7 @@ CHANGE_LOGITS = 5.0
 
 
 @dataclass
-class _Sound(Generic[Piece]):
+class _Sound[Piece]:
     last_heard: float
     pieces: deque[Piece] = field(default_factory=lambda: deque(maxlen=round(STRETCH_SECONDS / BLOCK_SECONDS)))
     age: float = 0.0
@@ -49,7 +47,7 @@ class _Sound(Generic[Piece]):
         return bool((crossed & (np.abs(logits - self.logits_then) > CHANGE_LOGITS)).any())
 
 
-class Stretches(Generic[Piece]):
+class Stretches[Piece]:
     """Its stage needs `Spectra` and `Cues`, and wants `WANTS`."""
 
     WANTS = (Masks, Tracks, Tones, MixtureScores, StreamScores)

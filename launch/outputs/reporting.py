@@ -3,7 +3,6 @@
 import sys
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from casa.engine.session import Sink, Step
 from casa.launch.outputs.wording import direction_of, name_of
@@ -13,10 +12,9 @@ from casa.storage.sessions import json_lines
 
 QUIET_SECONDS = 60.0
 """The same trouble is not told twice within this much audio."""
-T = TypeVar("T")
 
 
-def with_progress(items: Iterable[T], total: int, doing: str, beside_output: bool = False) -> Iterator[T]:
+def with_progress[T](items: Iterable[T], total: int, doing: str, beside_output: bool = False) -> Iterator[T]:
     """A bar on a terminal, unless output that comes `beside` it goes there too and shows the progress itself."""
     if not sys.stderr.isatty() or (beside_output and sys.stdout.isatty()):
         yield from items
