@@ -69,6 +69,10 @@ class MixtureSettings(Settings):
     """The share of scenes with the robot's fan and motor."""
     bare_pairs: float = 0.08
     """The share of scenes heard by two bare microphones."""
+    one_head: bool = False
+    """Whether the default head hears every scene, as in the thesis."""
+    noiseless: float = 0.04
+    """The share of scenes without diffuse noise."""
     small_pairs: float = 0.0
     """The share of bare pairs that are drawn from the narrowest third."""
     fastest_turn: float = Field(60.0, gt=10)
@@ -139,7 +143,7 @@ def draw_mixture(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> Mixture
     for index, image in enumerate(images):
         level_db = -settings.scene.snr_db * bool(index) if settings.scene else rng.uniform(-spread, spread)
         image *= 10 ** (level_db / 20) / np.sqrt(sounding_power(image))
-    background = _background(corpus, head, samples, rng)
+    background = _background(corpus, head, samples, settings.noiseless, rng)
     profile = None
     if rng.random() < settings.own_noise:
         noise, profile = _own_noise(yaw, known=not turning or rng.random() < 0.5, rng=rng)
@@ -196,6 +200,8 @@ def _draw_heads(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> tuple[He
     def one_of(heads: list[Head]) -> Head:
         return heads[rng.integers(len(heads))]
 
+    if settings.one_head:
+        return default_head(), default_head()
     if rng.random() < settings.bare_pairs:
         pair = one_of(corpus.pairs[: len(corpus.pairs) // 3] if _happens(settings.small_pairs, rng) else corpus.pairs)
         return pair, pair
@@ -309,9 +315,9 @@ def _render(
     return images
 
 
-def _background(corpus: Corpus, head: Head, samples: int, rng: Rng) -> Array:
-    """Diffuse noise of any colour, 5 to 55 dB below a source; now and then digital silence."""
-    if rng.random() < 0.04:
+def _background(corpus: Corpus, head: Head, samples: int, noiseless: float, rng: Rng) -> Array:
+    """Diffuse noise of any colour, 5 to 55 dB below a source, or in the share `noiseless` digital silence."""
+    if rng.random() < noiseless:
         return np.zeros((2, samples), np.float32)
     noise = looped(corpus.white_diffuse_noise(head, rng), int(rng.integers(10**6)), samples)
     if rng.random() < 0.3:

@@ -169,6 +169,8 @@ class StreamLassoRecipe(LassoRecipe):
 
     preset: str = "thesis"
     """It must have the thesis's stages."""
+    true_directions: bool = False
+    """Whether the streams are made from the sources' true directions, as in the thesis, or from the preset's own."""
 
 
 class FrameDetectorRecipe(ClassesRecipe):

@@ -1,5 +1,6 @@
 """Training the thesis's Lasso detectors: on the mixture, and on the streams that its own pipeline makes."""
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +18,8 @@ from casa.models.data.mixtures import Mixture
 from casa.models.networks.linear import ElasticNet
 from casa.models.publishing.thresholds import choose_thresholds_alone
 from casa.models.training.aids import Aids
-from casa.models.training.recipe import LassoRecipe
+from casa.models.training.pipeline import Pipeline
+from casa.models.training.recipe import LassoRecipe, StreamLassoRecipe
 from casa.models.training.targets import nearest_streams
 from casa.models.training.tasks.balanced import ABSENT, ELSEWHERE, POSITIVE, BalancedTask, kinds_of, labels_of
 from casa.models.training.tasks.task import Example, OneBlock, joined
@@ -72,8 +74,13 @@ class LassoTask(BalancedTask):
 class StreamLassoTask(LassoTask):
     """Only the stream nearest to a source is positive."""
 
+    recipe: StreamLassoRecipe
     reads = StreamLassoDetector.needs
     size = STREAM_VECTOR
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self._preset, self.reads, self.recipe.true_directions)
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example | None:
         by_source, is_class = source_labels(mixture), mixture.is_class(self.classes)
