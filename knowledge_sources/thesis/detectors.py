@@ -49,7 +49,7 @@ class StreamLassoDetector(Detector):
 
 
 class FrameDetector(Detector):
-    """Runs a TCN, an LDNN or a perceptron on the mixture."""
+    """Runs a TCN or an LDNN on the mixture."""
 
     needs = (Ratemap, Modulation)
     gives = (MixtureScores,)

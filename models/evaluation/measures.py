@@ -116,4 +116,5 @@ OVER_SCENES: dict[str, tuple[Measure, Callable[[Array], Any]]] = {
 """Measured in each scene, and then combined."""
 NAMES = [*MEASURES, *OVER_SCENES]
 OF_EXTRACTION = frozenset({"sdri", "si_sdri", "ca_sdri", "itd_error_us", "ild_error_db"})
+OF_RARE_EVENTS = frozenset({"event_error_rate", "event_f", "inactivity"})
 OF_LONE_CLIPS = frozenset({"found", "misnamed", "false_urgent_an_hour", "right_tags"})

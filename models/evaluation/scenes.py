@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from casa.conventions import BLOCK_SECONDS, RATE, fold
+from casa.conventions import BLOCK_SECONDS, fold
 from casa.errors import CasaError
+from casa.models.data.ambiences import EVENT_SNRS, ONSETS_WITHIN, ambiences
 from casa.models.data.corpus import Corpus
 from casa.models.data.kinds import tag_of
 from casa.models.evaluation.events import TimedEvent
 from casa.models.evaluation.study import Study
-from casa.sim.library import UNKNOWN, read_events
+from casa.sim.library import UNKNOWN
 from casa.sim.scene import NoiseSpec, RobotSpec, RoomSpec, SceneSpec, SourceSpec
 from casa.spatial.sofa import read_sofa
 
@@ -39,7 +40,6 @@ OWN_NOISE = RobotSpec(fan_db=-45, motor_db=-45)
 LEAST_ROOM_DIRECTIONS = 7
 LEAST_APART = 15
 """Degrees of lateral angle between two sources in a measured room."""
-RARE_EVENT_SNRS = (-6, 0, 6)
 HOME_T60 = (0.3, 0.7)
 HOME_LEVEL_DB = (-36, -24)
 NO_TAG = "none"
@@ -177,19 +177,17 @@ class SceneMaker:
             yield self._trial(seconds, sources, tags, room=RoomSpec(t60=layout.t60))
 
     def rare_events(self) -> Iterator[Trial]:
-        """As in DCASE 2017 task 2: a background, which half of the time has one event 6 dB below to 6 dB above it."""
-        if UNKNOWN not in self._corpus.by_label:
+        """As in DCASE 2017 task 2: an ambience, which half of the time has one event 6 dB below to 6 dB above it."""
+        backgrounds = ambiences(self._corpus, tuple(self._classes))
+        if not backgrounds:
             raise CasaError(f"the backgrounds of rare events are sounds of the class '{UNKNOWN}', and there are none")
         seconds = self._study.seconds
-        for label, snr, happens in itertools.product(self._classes, RARE_EVENT_SNRS, (True, False)):
-            behind, at = self._rng.uniform(-180, 180, 2)
-            background = self._source(UNKNOWN, azimuth=behind, pause=0)
-            event = self._source(label, azimuth=at, snr_db=snr)
-            length = min(len(read_events(Path(event.sound))) / RATE, seconds / 2)
-            onset = self._rng.uniform(1, seconds - length)
-            event = event.model_copy(update={"schedule": [(onset, onset + length)]})
+        for label, snr, happens in itertools.product(self._classes, EVENT_SNRS, (True, False)):
+            background = SourceSpec(sound=str(backgrounds[self._rng.integers(len(backgrounds))].path), azimuth=0)
+            event = self._source(label, azimuth=0, snr_db=snr)
+            onset = seconds * self._rng.uniform(*ONSETS_WITHIN)
             tags = {"scene": f"{label} {snr}", "class": label, "snr": snr}
-            trial = self._trial(seconds, [background, event] if happens else [background], tags)
+            trial = self._trial(seconds, [background, event] if happens else [background], tags, head=None)
             yield replace(trial, events=((label, onset),)) if happens else trial
 
     def alone(self) -> Iterator[Trial]:

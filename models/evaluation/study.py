@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from casa.config import Settings, check, extended, find_toml, read_toml
 from casa.models.data.mixtures import FixedScene
-from casa.models.evaluation.measures import NAMES, OF_EXTRACTION, OF_LONE_CLIPS
+from casa.models.evaluation.measures import NAMES, OF_EXTRACTION, OF_LONE_CLIPS, OF_RARE_EVENTS
 from casa.models.training.recipe import ClassNames
 
 BUILT_IN = Path(__file__).parent.parent / "studies"
@@ -99,6 +99,8 @@ class Study(Settings):
             raise ValueError("layouts and scenes = 'static' go together")
         if self.scenes != "alone" and not OF_LONE_CLIPS.isdisjoint(self.measures):
             raise ValueError(f"the measures {', '.join(sorted(OF_LONE_CLIPS))} need scenes = 'alone'")
+        if self.scenes == "rare_events" and not OF_RARE_EVENTS.issuperset(self.measures):
+            raise ValueError(f"scenes = 'rare_events' gives only the measures {', '.join(sorted(OF_RARE_EVENTS))}")
         if len({condition.name for condition in self.conditions}) < len(self.conditions):
             raise ValueError("two conditions have the same name")
         for name, against in self.comparisons.items():

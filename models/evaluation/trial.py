@@ -20,9 +20,9 @@ from casa.knowledge_sources.reflex.hypotheses import Glance
 from casa.knowledge_sources.reflex.orienting import Orienting
 from casa.models.evaluation import scoring
 from casa.models.evaluation.alerts import Clip, score_alerts
-from casa.models.evaluation.events import likeliest_event, score_events
 from casa.models.evaluation.oracles import OracleCount, OracleMasks, OracleTracks, Revealed
 from casa.models.evaluation.orienting import score_orienting
+from casa.models.evaluation.rare_events import score_rare_event
 from casa.models.evaluation.scenes import NO_TAG, Trial
 from casa.models.evaluation.separation import score_extraction, sdr
 from casa.models.evaluation.study import Condition, Study
@@ -56,6 +56,9 @@ class _Played:
 def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[[Setup], Sources]) -> scoring.Tally:
     """The listener is not told which head hears the scene: it assumes the default one."""
     setup = Setup(neck=Neck(limit=trial.spec.robot.limit, speed=trial.spec.robot.speed), trust_channels=True)
+    if study.scenes == "rare_events":
+        sources = build(setup)
+        return score_rare_event(trial, sources) + _score_weights(detector_metadata(sources))
     revealed = Revealed()
     sources = _with_oracles(build(setup), setup, condition, revealed, trial.spec.seed)
     separates = "stream_sdri" in study.measures
@@ -71,9 +74,6 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
     if study.scenes == "alone":
         said = [record for record in played.records if isinstance(record, Event | Alert)]
         tally.update(score_alerts(_lone_clip(trial, study), said, classes))
-    if study.scenes == "rare_events":
-        scenes = [scene for _, scene in played.heard]
-        tally.update(score_events(trial.events, likeliest_event(scenes, trial.tags["class"])))
     if study.scenes == "orienting":
         (talker,) = trial.spec.sources
         assert talker.schedule and talker.azimuth is not None
@@ -135,9 +135,13 @@ def _score_scenes(heard: scoring.Heard, study: Study, classes: list[str], source
     tally.update(scoring.score_localized(heard, classes))
     tally.update(scoring.score_streams(heard, classes, says, all_sound=study.scenes == "grid"))
     tally.update(scoring.score_classes(heard, classes, detects))
-    if "inactivity" in metadata.get("scores", {}):
-        tally.update(models=1, inactivity=metadata["scores"]["inactivity"])
+    tally.update(_score_weights(metadata))
     return tally
+
+
+def _score_weights(metadata: dict[str, Any]) -> scoring.Tally:
+    scores = metadata.get("scores", {})
+    return Counter(models=1, inactivity=scores["inactivity"]) if "inactivity" in scores else Counter()
 
 
 def _lone_clip(trial: Trial, study: Study) -> Clip:

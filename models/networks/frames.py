@@ -1,4 +1,4 @@
-"""Detectors on 10 ms frames: the TCN and LDNN of Trowitzsch (2019), and the perceptrons of Wang and Li.
+"""Detectors on 10 ms frames: the TCN and LDNN of Trowitzsch (2019).
 
 Each maps [batch, frames, FRAME_VECTOR] to logits [batch, frames, classes], and has a `step` for one live block.
 """
@@ -10,39 +10,23 @@ import torch
 from torch import Tensor, nn
 
 from casa.conventions import BLOCK_SECONDS
-from casa.errors import CasaError
 from casa.knowledge_sources.thesis.features import FRAME_VECTOR, RATEMAP_FRAMES
 from casa.models.networks.shapes import FrameShape
 
+INACTIVE_BELOW = 0.01
 
-def _dense(inputs: int, width: int, depth: int, outputs: int, dropout: float) -> nn.Sequential:
+
+def inactivity(network: nn.Module) -> float:
+    """The share of the weights, biases aside, that are under 0.01 in magnitude."""
+    weights = torch.cat([each.flatten() for each in network.parameters() if each.ndim > 1])
+    return round(float((weights.abs() < INACTIVE_BELOW).float().mean()), 4)
+
+
+def dense(inputs: int, width: int, depth: int, outputs: int, dropout: float) -> nn.Sequential:
+    """`depth` hidden layers of rectified units, and a linear output."""
     sizes = [inputs, *[width] * depth]
     layers = [each for shape in pairwise(sizes) for each in (nn.Linear(*shape), nn.ReLU(), nn.Dropout(dropout))]
     return nn.Sequential(*layers, nn.Linear(sizes[-1], outputs))
-
-
-def width_for(budget: int, depth: int, inputs: int, outputs: int) -> int:
-    """The largest H with (depth - 1)·H² + (inputs + outputs + depth)·H + outputs within the budget."""
-    linear, spare = inputs + outputs + depth, budget - outputs
-    if spare < linear + depth - 1:
-        raise CasaError(f"a budget of {budget} parameters is too small for {depth} layers")
-    if depth == 1:
-        return spare // linear
-    return (math.isqrt(linear**2 + 4 * (depth - 1) * spare) - linear) // (2 * (depth - 1))
-
-
-class Perceptron(nn.Module):
-    def __init__(self, shape: FrameShape, context: float, classes: int) -> None:
-        super().__init__()
-        width = width_for(shape.budget, shape.depth, FRAME_VECTOR, classes) if shape.budget else shape.width
-        self.layers = _dense(FRAME_VECTOR, width, shape.depth, classes, shape.dropout)
-        self.state_shape = (1,)
-
-    def forward(self, frames: Tensor) -> Tensor:
-        return self.layers(frames)
-
-    def step(self, frames: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        return self.layers(frames), state
 
 
 class Tcn(nn.Module):
@@ -82,7 +66,7 @@ class Ldnn(nn.Module):
     def __init__(self, shape: FrameShape, context: float, classes: int) -> None:
         super().__init__()
         self.memory = nn.LSTM(FRAME_VECTOR, shape.width, shape.memories, batch_first=True)
-        self.layers = _dense(shape.width, shape.dense_width or shape.width, shape.depth, classes, shape.dropout)
+        self.layers = dense(shape.width, shape.dense_width or shape.width, shape.depth, classes, shape.dropout)
         self.blocks = round(context / BLOCK_SECONDS)
         self.state_shape = (2, shape.memories, self.blocks, shape.width)
 

@@ -28,17 +28,28 @@ class ExtractorShape(Settings):
     """0 leaves attention out."""
 
 
+class PerceptronShape(Settings):
+    """A perceptron on a stack of frames, each of 32 bands and 31 ms."""
+
+    budget: int = Field(80_000, gt=0, le=10**8)
+    """The most parameters that it may have, those that read the stack included. It decides the width."""
+    depth: int = Field(2, gt=0, le=16)
+    """Hidden layers."""
+    frames: int = Field(9, ge=2, le=128)
+    """In a stack: the frame that is judged, and those before it."""
+    dropout: float = Field(0.1, ge=0, lt=1)
+    """The share of units that are left out in a training step."""
+
+
 class FrameShape(Settings):
     """A detector on frames. The TCN's number of blocks follows from the recipe's `context`."""
 
-    kind: Literal["tcn", "ldnn", "perceptron"] = "tcn"
-    """A temporal convolutional network, LSTM and dense layers, or a perceptron on single frames."""
+    kind: Literal["tcn", "ldnn"] = "tcn"
+    """A temporal convolutional network, or LSTM and dense layers."""
     width: int = Field(64, gt=0, le=4096)
     """The TCN's maps, or the units of a layer."""
     depth: int = Field(1, gt=0, le=16)
-    """Hidden dense layers, of a perceptron or an LDNN."""
-    budget: int | None = Field(None, gt=0, le=10**8)
-    """For a perceptron: the most parameters that it may have. It decides the width."""
+    """The LDNN's hidden dense layers."""
     memories: int = Field(2, gt=0, le=16)
     """The LDNN's LSTM layers."""
     dense_width: int | None = Field(None, gt=0, le=4096)

@@ -9,7 +9,7 @@ from casa.config import Settings, check, extended, find_toml, read_toml
 from casa.conventions import class_name
 from casa.errors import CasaError
 from casa.models.data.mixtures import MixtureSettings
-from casa.models.networks.shapes import ExtractorShape, FrameShape
+from casa.models.networks.shapes import ExtractorShape, FrameShape, PerceptronShape
 
 BUILT_IN = Path(__file__).parent.parent / "recipes"
 ClassNames = Annotated[list[str], AfterValidator(lambda typed: list(dict.fromkeys(map(class_name, typed))))]
@@ -174,7 +174,7 @@ class StreamLassoRecipe(LassoRecipe):
 
 
 class FrameDetectorRecipe(ClassesRecipe):
-    """`task = "frame_detector"`: a TCN, an LDNN or a perceptron."""
+    """`task = "frame_detector"`: a TCN or an LDNN."""
 
     lines: ClassVar[Lines] = {"mixture_detector": {"use": "frame_detector", "model": MODEL}}
 
@@ -185,11 +185,30 @@ class FrameDetectorRecipe(ClassesRecipe):
     labels: Literal["block", "frame"] = "block"
     """Whether it learns one answer for each block, or for each frame."""
     context: Context = 0.5
-    """The seconds that a TCN or an LDNN looks back."""
+    """The seconds that it looks back."""
+    overlaid: float = Field(0.0, ge=0, le=1)
+    """The share of a step's scenes over which another of them is laid."""
+    disguised: bool = False
+    """Whether a scene is filtered anew, and has a stripe of its spectrum hidden, each time that it is used."""
 
     @property
     def scene_settings(self) -> str:
-        return self.model_dump_json(exclude={"network", "context"})
+        return self.model_dump_json(exclude={"network", "context", "overlaid", "disguised"})
+
+
+class PerceptronRecipe(ClassesRecipe):
+    """`task = "perceptron"`. Its scenes are mono and dry, so of `mixtures` only `blocks` and `augment` have a say."""
+
+    lines: ClassVar[Lines] = {"mixture_detector": {"use": "perceptron", "model": MODEL}}
+
+    preset: str = "mixture_baseline"
+    """It must have no stream detector with other classes."""
+    network: PerceptronShape = PerceptronShape()
+    """The network's size."""
+
+    @property
+    def scene_settings(self) -> str:
+        return self.model_dump_json(exclude={"network"})
 
 
 class NamingRecipe(SceneRecipe):
@@ -231,6 +250,7 @@ RECIPES: dict[str, type[Recipe] | type[NamingRecipe]] = {
     "lasso": LassoRecipe,
     "stream_lasso": StreamLassoRecipe,
     "frame_detector": FrameDetectorRecipe,
+    "perceptron": PerceptronRecipe,
 }
 """By the key `task`."""
 

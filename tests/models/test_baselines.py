@@ -20,11 +20,12 @@ from casa.knowledge_sources.thesis.rotation import best_turn
 from casa.launch.api import Listener
 from casa.launch.assembly.preset import load_preset
 from casa.models.data.labels import block_labels, find_events
-from casa.models.evaluation.events import likeliest_event, score_events
+from casa.models.evaluation.events import choose_onset_rule, likeliest_onset, score_events
 from casa.models.evaluation.measures import MEASURES
-from casa.models.networks.frames import Ldnn, Perceptron, Tcn
+from casa.models.networks.frames import Ldnn, Tcn
 from casa.models.networks.linear import ElasticNet
-from casa.models.networks.shapes import FrameShape
+from casa.models.networks.perceptron import Perceptron
+from casa.models.networks.shapes import FrameShape, PerceptronShape
 from casa.models.training.optimiser import Optimiser, schedule
 from casa.records import Scene
 
@@ -98,12 +99,23 @@ def test_the_lasso_finds_scikit_learns_optimum():
 
 @pytest.mark.parametrize(("budget", "depth"), list(itertools.product((12_000, 80_000, 120_000), (1, 2, 3, 4))))
 def test_a_perceptron_is_as_wide_as_its_budget_allows(budget, depth):
-    def size(network):
-        return sum(each.numel() for each in network.parameters())
+    def size(width):
+        """The paper's formula, for 9 frames of 32 bands and 3 classes."""
+        return (depth - 1) * width**2 + (9 * 32 + 3 + depth) * width + 3
 
-    fitted = Perceptron(FrameShape(budget=budget, depth=depth), 0.5, 3)
-    wider = Perceptron(FrameShape(width=fitted.layers[0].out_features + 1, depth=depth), 0.5, 3)
-    assert size(fitted) <= budget < size(wider)
+    network = Perceptron(PerceptronShape(budget=budget, depth=depth, frames=9), 3)
+    width = network.layers[0].out_features
+    assert sum(each.numel() for each in network.parameters()) == size(width) <= budget < size(width + 1)
+
+
+def test_a_live_perceptron_sees_the_stacks_of_training():
+    torch.manual_seed(0)
+    network, levels = Perceptron(PerceptronShape(budget=12_000, frames=20), 3).eval(), torch.randn(48, 32)
+    state, live = torch.zeros(network.state_shape), []
+    for block in levels.split(16):
+        _, logits, state = network(block, state)
+        live.append(logits)
+    torch.testing.assert_close(torch.cat(live), network.logits(network.stacks(levels[None]))[0])
 
 
 @pytest.mark.parametrize(("kind", "context", "reach"), [(Tcn, 0.5, 61), (Tcn, 2, 253), (Ldnn, 0.5, 50), (Ldnn, 2, 200)])
@@ -136,9 +148,19 @@ def test_the_error_rate_matches_sed_eval(monkeypatch):
 
 
 def test_the_likeliest_event_starts_where_its_detections_do():
-    scores = [0.6, 0.1, 0.1, 0.1, 0.5, 0.1, 0.9, 0.5]
-    scenes = [
-        Scene.model_construct(start=at / 2, end=at / 2 + 0.5, classes={"a": score}, detected=["a"] * (score > 0.4))
-        for at, score in enumerate(scores)
-    ]
-    assert likeliest_event(scenes, "a") == [("a", 2)] and likeliest_event(scenes, "b") == []
+    scores = np.array([0.6, 0.1, 0.1, 0.1, 0.5, 0.1, 0.9, 0.5])
+    assert likeliest_onset(scores, scores > 0.4, 0.5, bridged=1) == 2
+    assert likeliest_onset(scores, scores > 0.4, 0.5, bridged=0.4) == 3
+    assert likeliest_onset(scores, scores > 0.95, 0.5, bridged=1) is None
+
+
+def test_the_chosen_onset_rule_tells_events_from_surer_clicks():
+    rng = np.random.default_rng(0)
+    logits, starts = np.full((40, 160), -9.0), rng.integers(10, 100, 20)
+    logits[:, 150:153] = 9
+    for row, start in enumerate(starts):
+        logits[row, start : start + 30] = 1.5
+    onsets = np.r_[starts / 32, [np.nan] * 20]
+    rule, error_rate = choose_onset_rule(logits, onsets)
+    assert error_rate == 0 and all(rule.onset(each) is None for each in logits[20:])
+    np.testing.assert_allclose([rule.onset(each) for each in logits[:20]], onsets[:20], atol=1 / 32)

@@ -35,7 +35,7 @@ def run(recipe, sounds, out, report=print, **more):
 
 
 RECIPES = ["localizer", "masks", "detector_plain", "extractor", "band_localizer", "feature_count", "lasso"]
-RECIPES += ["stream_lasso", "tcn", "ldnn", "perceptron", "second_look"]
+RECIPES += ["stream_lasso", "stream_lasso_published", "tcn", "ldnn", "perceptron", "second_look"]
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -46,7 +46,7 @@ def test_a_recipe_gives_a_model_a_card_and_a_preset_that_runs_it(sounds, two_sou
     assert [each.step for each in reports] == [1, 2, 3] and np.isfinite([each.loss for each in reports]).all()
     assert str(model) in [line.get("model") for line in load_preset(tmp_path / "preset.toml").lines.values()]
     scenes = Listener(preset=tmp_path / "preset.toml", extract=["dog"] * (name == "extractor")).push(two_sounds)
-    detects = "detector" in model.stem or "lasso" in model.stem
+    detects = any(word in model.stem for word in ("detector", "lasso", "perceptron"))
     assert len(scenes) == 12 and (list(scenes[0].classes) == CLASSES) == detects
     card = model.with_suffix(".md").read_text()
     assert "| knock |" in card and ("non-commercial use only" in card) == load_recipe(name).non_commercial

@@ -16,6 +16,7 @@ from casa.models.training.tasks.frame_detector import FrameDetectorTask
 from casa.models.training.tasks.lasso import LassoTask, StreamLassoTask
 from casa.models.training.tasks.localizer import LocalizerTask
 from casa.models.training.tasks.masks import MasksTask
+from casa.models.training.tasks.perceptron import PerceptronTask
 from casa.models.training.tasks.second_look import SecondLookTask
 from casa.models.training.tasks.task import Task
 
@@ -30,6 +31,7 @@ TASKS: dict[str, Callable[[Any, Corpus, Aids], Task]] = {
     "lasso": LassoTask,
     "stream_lasso": StreamLassoTask,
     "frame_detector": FrameDetectorTask,
+    "perceptron": PerceptronTask,
 }
 
 

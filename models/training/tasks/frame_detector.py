@@ -1,29 +1,31 @@
-"""Training a TCN, an LDNN or a perceptron on the mixture's frames, with labels by block or by frame."""
+"""Training a TCN or an LDNN on the mixture's frames, with labels by block or by frame."""
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from casa.conventions import MAX_SOURCES
 from casa.hypotheses import Modulation, Ratemap
 from casa.knowledge_sources.thesis.detectors import FrameDetector
 from casa.knowledge_sources.thesis.features import FRAME_VECTOR, RATEMAP_FRAMES, Window
 from casa.models.data.corpus import Corpus
+from casa.models.data.frame_augmentation import equalised, overlaid, striped
 from casa.models.data.labels import class_labels, source_labels
 from casa.models.data.mixtures import Mixture
-from casa.models.networks.frames import Ldnn, Perceptron, Tcn
+from casa.models.networks.frames import Ldnn, Tcn, inactivity
 from casa.models.networks.scaling import Standardise
 from casa.models.publishing.thresholds import choose_thresholds_alone
 from casa.models.training.aids import Aids
 from casa.models.training.recipe import FrameDetectorRecipe
-from casa.models.training.tasks.balanced import BalancedTask, kinds_of
+from casa.models.training.tasks.balanced import POSITIVE, BalancedTask, kinds_of
 from casa.models.training.tasks.task import Example, OneBlock, half, in_batches, joined, stacked
 
-INACTIVE_BELOW = 0.01
 SHORTEST_EVENT = 10
 """Frames. With frame labels, a block's logit is that of its strongest stretch of this length."""
-_NETWORKS: dict[str, type[Tcn | Ldnn | Perceptron]] = {"tcn": Tcn, "ldnn": Ldnn, "perceptron": Perceptron}
+_NETWORKS: dict[str, type[Tcn | Ldnn]] = {"tcn": Tcn, "ldnn": Ldnn}
 
 
 class _Detector(nn.Module):
@@ -43,8 +45,9 @@ class _Detector(nn.Module):
 
 
 class FrameDetectorTask(BalancedTask):
-    """The recipe's `network` chooses which of the three it is."""
+    """The recipe's `network` chooses which of the two it is."""
 
+    recipe: FrameDetectorRecipe
     reads = FrameDetector.needs
 
     def __init__(self, recipe: FrameDetectorRecipe, corpus: Corpus, aids: Aids) -> None:
@@ -66,20 +69,31 @@ class FrameDetectorTask(BalancedTask):
         self.detector.standardise.fit(joined(examples, "frames"))
         self.balance.fit(examples)
 
-    def _logits(self, examples: list[Example]) -> Tensor:
-        return self.detector.body(self.detector.standardise(stacked(examples, "frames")))
-
     def loss(self, examples: list[Example]) -> Tensor:
-        logits = self._logits(examples)
+        frames, judged = self._varied(examples)
+        # Two scenes follow each other, or a network with a long context would always have a scene's start in view.
+        in_a_row = math.gcd(len(frames), 2)
+        logits = self.detector.body(frames.reshape(len(frames) // in_a_row, -1, FRAME_VECTOR))
         logits = logits.flatten(0, 1) if self.detector.by_frame else self.detector.by_block(logits)
-        return self.balance(logits[:, None], examples) / len(self.classes)
+        return self.balance(logits[:, None], judged) / len(self.classes)
+
+    def _varied(self, examples: list[Example]) -> tuple[Tensor, list[Example]]:
+        """The standardised frames of a step, and how each scene is judged."""
+        frames = stacked(examples, "frames")
+        count = int(self.recipe.overlaid * len(examples))
+        frames[:count] = overlaid(frames[:count], frames.roll(1, dims=0)[:count])
+        judged = [_together(examples[index], examples[index - 1]) for index in range(count)] + examples[count:]
+        if self.recipe.disguised:
+            return striped(self.detector.standardise(equalised(frames))), judged
+        return self.detector.standardise(frames), judged
 
     def validate(self, examples: list[Example]) -> dict[str, Any]:
-        logits = torch.cat([self.detector.by_block(self._logits(some)) for some in in_batches(examples)])
+        detector = self.detector
+        batches = (detector.standardise(stacked(some, "frames")) for some in in_batches(examples))
+        logits = torch.cat([detector.by_block(detector.body(frames)) for frames in batches])
         truth = np.concatenate([each["blocks"] for each in examples])
         metadata = choose_thresholds_alone(logits.numpy(force=True), truth, np.zeros(truth.shape, bool), self.classes)
-        weights = torch.cat([each.flatten() for each in self.detector.parameters() if each.ndim > 1])
-        metadata["scores"]["inactivity"] = round(float((weights.abs() < INACTIVE_BELOW).float().mean()), 4)
+        metadata["scores"]["inactivity"] = inactivity(detector)
         return metadata
 
     def one_block(self) -> OneBlock:
@@ -88,3 +102,10 @@ class FrameDetectorTask(BalancedTask):
             "state": torch.rand(self.detector.body.state_shape),
         }
         return OneBlock(self.detector, inputs, ["logits", "next_state"], {})
+
+
+def _together(one: Example, other: Example) -> Example:
+    """How two overlaid scenes are judged: a class is positive if either has it, and else unjudged if either is."""
+    both = np.stack([one["kinds"], other["kinds"]])
+    kinds = np.where((both == POSITIVE).any(axis=0), POSITIVE, both.max(axis=0))
+    return {"kinds": kinds, "sources": min(one["sources"] + other["sources"], MAX_SOURCES)}
