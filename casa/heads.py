@@ -45,6 +45,11 @@ class Head:
         """[360, 2, 257] complex64 transfer functions."""
         return np.fft.rfft(self.impulses, FFT_SIZE)
 
+    @cached_property
+    def has_other_rings(self) -> bool:
+        """Whether it was measured at more than one elevation."""
+        return self.nearest_ring is not None and self.nearest_ring(90).elevation != self.nearest_ring(-90).elevation
+
     @property
     def casts_a_shadow(self) -> bool:
         """False for two bare microphones."""
@@ -113,7 +118,7 @@ def at_elevation(head: Head, elevation: float) -> Head:
 @lru_cache(maxsize=256)
 def _whole_ring(head: Head, elevation: int) -> tuple[Array, float]:
     """Responses [360, 2, TAPS] from as near to the elevation as the head has a whole circle, and their elevation."""
-    ring = head.nearest_ring(elevation) if head.nearest_ring else None
+    ring = head.nearest_ring(elevation) if head.nearest_ring and head.has_other_rings else None
     if ring is None or _widest_gap(ring.azimuths) > MAX_GAP:
         return head.impulses, 0.0
     return _interpolated(ring.azimuths, ring.impulses[..., :TAPS]), ring.elevation

@@ -22,6 +22,8 @@ EVENNESS = 0.3
 """A family of sounds is drawn in proportion to this power of its number of clips."""
 ODD_EVENNESS = 0.55
 """The same for the clips that belong to no family, which are far more varied."""
+PAIRS = 46
+"""Bare pairs, in steps of 6 mm."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class Corpus:
 
     @cached_property
     def pairs(self) -> list[Head]:
-        return [bare_pair(float(spacing)) for spacing in np.linspace(*SPACING_RANGE, 12)]
+        return [bare_pair(float(spacing)) for spacing in np.linspace(*SPACING_RANGE, PAIRS)]
 
     @cached_property
     def rooms(self) -> list[Responses]:

@@ -2,7 +2,7 @@
 
 import io
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 import soundfile
@@ -59,6 +59,8 @@ class MixtureSettings(Settings):
     """The share of scenes with the reverberation of a measured room. The rest are in shoeboxes."""
     distances: tuple[float, float] = (0.7, 3.2)
     """Metres, in a shoebox."""
+    directivities_db: tuple[float, float] = (0.0, 8.0)
+    """How much more a source in a shoebox sends to the listener than on average. One that faces away has under 0."""
     turning: float = 0.4
     """The share of scenes in which the head turns."""
     moving: float = 0.12
@@ -166,7 +168,7 @@ def _happens(share: float, rng: Rng) -> bool:
 
 def _tone(samples: int, rng: Rng) -> DrySound:
     """A tonal sound that starts within the scene, since a room hides its direction at any other time."""
-    maker = rng.choice(["smoke_alarm", "sine_wave", "alarm"], p=[0.5, 0.25, 0.25])
+    maker = rng.choice(["smoke_alarm", "sine_wave", "alarm"], p=[0.35, 0.15, 0.5])
     start = int(rng.uniform(0, 0.5) * samples)
     end = int(rng.uniform(start + 0.25 * samples, samples)) if rng.random() < 0.2 else samples
     placed = np.zeros(samples, np.float32)
@@ -188,10 +190,10 @@ def _through_vorbis(ears: Array, rng: Rng) -> Array:
     return soxr.resample(soundfile.read(file, dtype="float32")[0], rate, RATE).T * np.float32(peak)
 
 
-@lru_cache(maxsize=32)
-def _from_all_heights(pair: Head) -> Head:
-    """A ring at 35° has the mean squared delay of a whole sphere of directions: cos² 35° = 2 / 3."""
-    return at_elevation(pair, 35)
+@cache
+def _in_a_diffuse_field(head: Head) -> Head:
+    """For a bare pair, a ring at 35° has the mean squared delay of a whole sphere of directions: cos² 35° = 2 / 3."""
+    return head if head.casts_a_shadow else at_elevation(head, 35)
 
 
 def _draw_heads(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> tuple[Head, Head]:
@@ -269,11 +271,13 @@ def _draw_paths(count: int, settings: MixtureSettings, rng: Rng) -> Array:
     return paths
 
 
-def _draw_shoebox(rng: Rng) -> Shoebox:
+def _draw_shoebox(settings: MixtureSettings, rng: Rng) -> Shoebox:
     size = np.array([3, 2.8, 2.4]) * np.exp(rng.uniform(0, 1) * np.array([1.5, 1.2, 0.6]) + rng.uniform(0, 0.25, 3))
     listener = np.r_[rng.uniform(0.6, size[:2] - 0.6), rng.uniform(0.7, 1.8)]
     t60 = float(np.clip(rng.uniform(0.15, 0.75) * (size.prod() / 80) ** 0.25, 0.12, 1.3))
-    return Shoebox(size, listener, t60, rng.uniform(0, 360), rng.uniform(0, 8), rng.uniform(0.4, 1))
+    return Shoebox(
+        size, listener, t60, rng.uniform(0, 360), rng.uniform(*settings.directivities_db), rng.uniform(0.4, 1)
+    )
 
 
 def _render(
@@ -287,21 +291,21 @@ def _render(
     rng: Rng,
 ) -> Array:
     """Images [sources, 2, samples] in free field, a shoebox, or the reverberation of a measured room."""
-    kind, shoebox = rng.random(), _draw_shoebox(rng)
+    kind, shoebox = rng.random(), _draw_shoebox(settings, rng)
     free_field, in_measured = kind < settings.free_field, kind > 1 - settings.measured_rooms
+    in_measured &= head.casts_a_shadow  # they were measured with one
     if scene := settings.scene:
         room = RoomSpec(t60=scene.t60)
         shoebox = Shoebox(np.array(room.size), np.array(room.position), scene.t60 or 0)
         free_field, in_measured = not scene.t60, False
     measured = corpus.rooms[rng.integers(len(corpus.rooms))] if in_measured and corpus.rooms else None
     images = np.zeros((len(sounds), 2, (len(yaw) - 1) * HOP), np.float32)
-    field = head if elevations is None or head.casts_a_shadow else _from_all_heights(head)
     heights = np.zeros(len(sounds)) if elevations is None else elevations
     for image, dry, azimuth, elevation in zip(images, sounds, azimuths, heights, strict=True):
         if free_field or measured:
             image[:] = FreeField(head, elevation).render(dry, azimuth, yaw)
         else:
-            diffuse = corpus.white_diffuse_noise(field, rng)
+            diffuse = corpus.white_diffuse_noise(_in_a_diffuse_field(head), rng)
             image[:] = InShoebox(shoebox, head, rng.uniform(*settings.distances), diffuse, rng, elevation).render(
                 dry, azimuth, yaw
             )
@@ -319,7 +323,7 @@ def _background(corpus: Corpus, head: Head, samples: int, noiseless: float, rng:
     """Diffuse noise of any colour, 5 to 55 dB below a source, or in the share `noiseless` digital silence."""
     if rng.random() < noiseless:
         return np.zeros((2, samples), np.float32)
-    noise = looped(corpus.white_diffuse_noise(head, rng), int(rng.integers(10**6)), samples)
+    noise = looped(corpus.white_diffuse_noise(_in_a_diffuse_field(head), rng), int(rng.integers(10**6)), samples)
     if rng.random() < 0.3:
         noise = noise + rng.uniform(0, 1) * np.roll(noise[::-1], RATE, axis=1) * [[1], [0]]
         noise = noise + rng.uniform(0, 1) * np.roll(noise[::-1], 2 * RATE, axis=1) * [[0], [1]]

@@ -10,17 +10,25 @@ from torch.nn import functional
 from casa.conventions import ACTIVE_WITHIN_DB, AZIMUTHS, FRAMES, MAX_SOURCES, MIRRORED, angle_between
 from casa.heads import default_head
 from casa.knowledge_sources.front_end.bands import BANDS
-from casa.knowledge_sources.front_end.cues import CUES
+from casa.knowledge_sources.front_end.cues import CUES, INSTANT, SMOOTHED
 from casa.knowledge_sources.localization.geometry import PARTS, grid_templates, head_turns
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
 from casa.models.networks.localizer import DIRECTIONS, STATE, LocalizerNetwork
+from casa.models.networks.precision import full_precision
 from casa.models.training.aids import Aids
 from casa.models.training.recipe import Recipe
 from casa.models.training.tasks.task import Example, OneBlock, Task, half, heard, in_batches, stacked
 
 TARGET_WIDTH = 2.5
 """Degrees. A source is a unit of mass on the grid, so the outputs add up to an expected count."""
+INHERITING = 0.35
+"""The share of scenes that start with the memory of another, as when one sound ends and the next begins."""
+NEAR = 10
+"""Degrees."""
+NEAR_WEIGHT = 1 / 8
+_INPUTS = ("cues", "rise", "turns", "keys", "traits")
+Batch = dict[str, Tensor]
 
 
 class _Live(nn.Module):
@@ -55,24 +63,28 @@ class LocalizerTask(Task):
             "count": active.sum(axis=0).clip(max=MAX_SOURCES),
         }
 
-    def _run(self, examples: list[Example], state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        return self.network(*(stacked(examples, key) for key in ("cues", "rise", "turns", "keys", "traits")), state)
+    def _run(self, batch: Batch, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self.network(*(batch[key] for key in _INPUTS), state)
 
     def loss(self, examples: list[Example]) -> Tensor:
-        # Some scenes start with the memory of another, as when one sound ends and the next begins.
-        inherited = self._last_state * (torch.rand(len(examples), 1, 1) < 0.35)
-        evidence, count, state = self._run(examples, inherited)
+        batch = as_batch(examples)
+        if torch.rand((), device="cpu") < 0.5:
+            batch = with_ears_swapped(batch)
+        inherited = self._last_state * (torch.rand(len(examples), 1, 1) < INHERITING)
+        evidence, count, state = self._run(batch, inherited)
         self._last_state = state.detach().float()
-        mass = stacked(examples, "mass")
+        mass = batch["mass"]
         directions = functional.binary_cross_entropy_with_logits(evidence, mass) * DIRECTIONS
         # Asking for the right mass near each lateral angle makes the peaks' sums usable as confidences.
         heard_near, true_near = _near(torch.sigmoid(evidence)), _near(mass)
-        lateral = functional.smooth_l1_loss(heard_near, true_near, beta=0.5) * DIRECTIONS / 8
-        counts = functional.cross_entropy(count.flatten(0, 1), stacked(examples, "count").long().flatten())
+        lateral = functional.smooth_l1_loss(heard_near, true_near, beta=0.5) * DIRECTIONS * NEAR_WEIGHT
+        counts = functional.cross_entropy(count.flatten(0, 1), batch["count"].long().flatten())
         return directions + lateral + counts
 
     def validate(self, examples: list[Example]) -> dict[str, Any]:
-        outputs = [self._run(some, torch.zeros(len(some), DIRECTIONS, STATE)) for some in in_batches(examples)]
+        outputs = [
+            self._run(as_batch(some), torch.zeros(len(some), DIRECTIONS, STATE)) for some in in_batches(examples)
+        ]
         evidence, count = (torch.cat([output[index] for output in outputs]) for index in (0, 1))
         mass = stacked(examples, "mass")
         found = (mass * _near(torch.sigmoid(evidence)).clamp(max=1)).sum() / mass.sum()
@@ -94,8 +106,29 @@ class LocalizerTask(Task):
         return OneBlock(_Live(self.network), inputs, ["evidence", "count", "next_state"], {})
 
 
+def as_batch(examples: list[Example]) -> Batch:
+    """Each of the examples' arrays, stacked."""
+    return {key: stacked(examples, key) for key in examples[0]}
+
+
+def with_ears_swapped(batch: Batch) -> Batch:
+    """The same scenes with left and right exchanged: twice as many to learn from, at hardly any cost."""
+    opposite = -torch.arange(DIRECTIONS) % DIRECTIONS
+    cue_signs = torch.ones(CUES, 1, 1)
+    for part in (INSTANT, SMOOTHED):
+        cue_signs[part.start + 1 : part.stop] = -1  # the sine and the level difference
+    key_signs = torch.tensor([1.0, -1, -1, 1]).repeat_interleave(2)[:, None]
+    return batch | {
+        "cues": batch["cues"] * cue_signs,
+        "turns": -batch["turns"],
+        "keys": batch["keys"][..., opposite] * key_signs,
+        "traits": batch["traits"][:, opposite],
+        "mass": batch["mass"][..., opposite],
+    }
+
+
 def _near(mass: Tensor) -> Tensor:
-    """The mass within 10° of each direction or of its mirror."""
-    near = angle_between(AZIMUTHS[:, None], AZIMUTHS) <= 10
-    with torch.autocast("cpu", enabled=False):
+    """The mass within `NEAR` of each direction or of its mirror."""
+    near = angle_between(AZIMUTHS[:, None], AZIMUTHS) <= NEAR
+    with full_precision():
         return mass @ torch.as_tensor(near | near[:, MIRRORED]).float()
