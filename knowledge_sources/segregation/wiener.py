@@ -6,9 +6,9 @@ from the masks. It looks ahead, so it serves files and whole utterances.
 """
 
 import numpy as np
-import scipy.fft
 
 from casa.conventions import BLOCK, Array, fold
+from casa.knowledge_sources.segregation.frames import analysed, synthesised
 
 ALIKE_DEGREES = 15.0
 """Moments at which a source's lateral angles differ by more than about this do not share their covariance."""
@@ -36,7 +36,7 @@ def refine(parts: Array, azimuths: Array, window: int) -> Array:
         [parts, 2, samples].
     """
     scale = np.abs(parts).max() + np.float32(_TINY)
-    spectra = _analysed(parts / scale, window)
+    spectra = analysed(parts / scale, window)
     left, right = spectra.sum(axis=0)
     powers = _power(spectra).sum(axis=1)
     dominance = powers / (powers.sum(axis=0) + _TINY)
@@ -53,7 +53,7 @@ def refine(parts: Array, azimuths: Array, window: int) -> Array:
     solved_right = (all_left * right - all_cross.conj() * left) / determinant
     spectra[:, 0] = shares * (of_left * solved_left + cross * solved_right)
     spectra[:, 1] = shares * (of_right * solved_right + cross.conj() * solved_left)
-    return scale * _synthesised(spectra, parts.shape[-1])
+    return scale * synthesised(spectra, parts.shape[-1])
 
 
 def _covariances(spectra: Array, weights: Array, laterals: Array) -> tuple[Array, Array, Array]:
@@ -73,22 +73,3 @@ def _covariances(spectra: Array, weights: Array, laterals: Array) -> tuple[Array
 
 def _power(spectra: Array) -> Array:
     return spectra.real**2 + spectra.imag**2
-
-
-def _sine(window: int) -> Array:
-    return np.sin(np.pi * (np.arange(window) + 0.5) / window).astype(np.float32)
-
-
-def _analysed(signals: Array, window: int) -> Array:
-    """[parts, 2, frames, bins] of frames that overlap by half. The first is centred on the first sample."""
-    hop = window // 2
-    padded = np.pad(signals, ((0, 0), (0, 0), (hop, window)))
-    frames = np.lib.stride_tricks.sliding_window_view(padded, window, axis=-1)[:, :, ::hop]
-    return scipy.fft.rfft(frames * _sine(window))
-
-
-def _synthesised(spectra: Array, samples: int) -> Array:
-    frames = scipy.fft.irfft(spectra)
-    first_halves, second_halves = np.split(frames * _sine(frames.shape[-1]), 2, axis=-1)
-    hops = second_halves[:, :, :-1] + first_halves[:, :, 1:]
-    return hops.reshape(len(spectra), 2, -1)[..., :samples]

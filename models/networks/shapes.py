@@ -1,17 +1,17 @@
 """The sizes of the networks that a recipe may choose. Reading them needs no torch."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from casa.config import Settings
 
 
 class ExtractorShape(Settings):
-    """The extractor's causal TF-GridNet."""
+    """The live extractor's network."""
 
     concatenate: Literal["frequency", "features"] = "features"
-    """Where the class embedding joins the audio's: the paper's v1 and v2."""
+    """Where the class embedding joins the audio's."""
     bins_a_token: Literal[1, 2, 4, 8, 16] = 8
     """How many frequency bins are taken together."""
     width: int = Field(48, ge=16, multiple_of=8)
@@ -39,6 +39,48 @@ class PerceptronShape(Settings):
     """In a stack: the frame that is judged, and those before it."""
     dropout: float = Field(0.1, ge=0, lt=1)
     """The share of units that are left out in a training step."""
+
+
+class SeparatorShape(Settings):
+    """The network that improves a sound which is extracted from a file."""
+
+    fine: int = Field(32, gt=0)
+    """The features of each frequency bin."""
+    middle: int = Field(48, gt=0)
+    """The features of each 4 bins."""
+    width: int = Field(96, gt=0, multiple_of=4)
+    """The features of each 16 bins, among which attention works."""
+    blocks: int = Field(3, gt=0)
+    """Of attention across time, attention across frequency and a convolution."""
+
+
+class GridNetShape(Settings):
+    """TS-TFGridNet. The defaults are those of Wu and Wang (2025)."""
+
+    concatenate: Literal["frequency", "features"] = "frequency"
+    """Where the class embedding joins the audio's: the paper's v1 and v2."""
+    embedding: int = Field(512, gt=0)
+    """The size of a class's embedding."""
+    width: int = Field(48, gt=0)
+    """The features of each bin and frame, D. A multiple of `heads`."""
+    blocks: int = Field(2, gt=0)
+    """Of the grid network."""
+    units: int = Field(128, gt=0)
+    """Of each LSTM, in each direction."""
+    kernel: int = Field(4, gt=0, le=16)
+    """How many neighbouring bins or frames are unfolded into one step of an LSTM."""
+    stride: int = Field(1, gt=0)
+    """The bins or frames from one such step to the next. At most `kernel`."""
+    heads: int = Field(4, gt=0)
+    """Of the attention across frames."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        if self.stride > self.kernel:
+            raise ValueError("stride must not exceed kernel")
+        return self
 
 
 class FrameShape(Settings):

@@ -9,7 +9,7 @@ from casa.config import Settings, check, extended, find_toml, read_toml
 from casa.conventions import class_name
 from casa.errors import CasaError
 from casa.models.data.mixtures import MixtureSettings
-from casa.models.networks.shapes import ExtractorShape, FrameShape, PerceptronShape
+from casa.models.networks.shapes import ExtractorShape, FrameShape, GridNetShape, PerceptronShape, SeparatorShape
 
 BUILT_IN = Path(__file__).parent.parent / "recipes"
 ClassNames = Annotated[list[str], AfterValidator(lambda typed: list(dict.fromkeys(map(class_name, typed))))]
@@ -129,6 +129,24 @@ class ExtractorRecipe(Recipe):
     """The network's size."""
 
 
+class SeparatorRecipe(Recipe):
+    """`task = "separator"`: the network of `casa extract`. It learns from the preset's masks, and needs no detector."""
+
+    lines: ClassVar[Lines] = {"file_extractor": {"model": MODEL}}
+
+    network: SeparatorShape = SeparatorShape()
+    """The network's size."""
+
+
+class GridNetRecipe(ClassesRecipe):
+    """`task = "gridnet"`: TS-TFGridNet, which extracts a class from the mixture alone."""
+
+    lines: ClassVar[Lines] = {"file_extractor": {"use": "gridnet", "model": MODEL, "enabled": False}}
+
+    network: GridNetShape = GridNetShape()
+    """The network's size."""
+
+
 class BandLocalizerRecipe(Recipe):
     """`task = "band_localizer"`."""
 
@@ -245,6 +263,8 @@ RECIPES: dict[str, type[Recipe] | type[NamingRecipe]] = {
     "second_look": SecondLookRecipe,
     "naming": NamingRecipe,
     "extractor": ExtractorRecipe,
+    "separator": SeparatorRecipe,
+    "gridnet": GridNetRecipe,
     "band_localizer": BandLocalizerRecipe,
     "feature_count": FeatureCountRecipe,
     "lasso": LassoRecipe,

@@ -13,11 +13,13 @@ from casa.models.training.tasks.detector import DetectorTask
 from casa.models.training.tasks.extractor import ExtractorTask
 from casa.models.training.tasks.feature_count import FeatureCountTask
 from casa.models.training.tasks.frame_detector import FrameDetectorTask
+from casa.models.training.tasks.gridnet import GridNetTask
 from casa.models.training.tasks.lasso import LassoTask, StreamLassoTask
 from casa.models.training.tasks.localizer import LocalizerTask
 from casa.models.training.tasks.masks import MasksTask
 from casa.models.training.tasks.perceptron import PerceptronTask
 from casa.models.training.tasks.second_look import SecondLookTask
+from casa.models.training.tasks.separator import SeparatorTask
 from casa.models.training.tasks.task import Task
 
 TASKS: dict[str, Callable[[Any, Corpus, Aids], Task]] = {
@@ -26,6 +28,8 @@ TASKS: dict[str, Callable[[Any, Corpus, Aids], Task]] = {
     "detector": DetectorTask,
     "second_look": SecondLookTask,
     "extractor": ExtractorTask,
+    "separator": SeparatorTask,
+    "gridnet": GridNetTask,
     "band_localizer": BandLocalizerTask,
     "feature_count": FeatureCountTask,
     "lasso": LassoTask,
