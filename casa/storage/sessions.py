@@ -5,7 +5,7 @@ import os
 import struct
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -49,6 +49,8 @@ class Description(BaseModel):
 
     version: int = SESSION_VERSION
     input: str
+    start: float = 0.0
+    """In a series of folders: the seconds to add to this one's times to get those that the bus gave."""
     recording: Path | None = None
     """The absolute path of the file that was replayed; it is not copied."""
     recording_from_here: Path | None = None
@@ -233,7 +235,11 @@ class SessionWriter(Sink):
                 np.save(file, head.impulses)
         self._append(HYPOTHESES, b"")
         # The description makes the folder a session, so it comes last. Unlike pydantic, json keeps any file name.
-        self._append(DESCRIPTION, json.dumps(description.model_dump(), indent=2, default=str).encode())
+        try:
+            self._append(DESCRIPTION, json.dumps(description.model_dump(), indent=2, default=str).encode())
+        except CasaError:
+            self.close()
+            raise
 
     def write(self, step: Step) -> None:
         if step.block:
@@ -250,14 +256,12 @@ class SessionWriter(Sink):
         self._closing.close()
 
     def _append(self, name: str, data: bytes, at: int | None = None) -> None:
+        if name in self._files and self._files[name].closed:  # its failure has been raised already
+            return
         try:
             if name not in self._files:
                 self._files[name] = self._closing.enter_context(self._new_files.create(self._folder / name))
-            file = self._files[name]
-            if at is not None:
-                file.seek(at)
-            file.write(data)
-            file.flush()
+            _write_whole(self._files[name], self._folder / name, data, at)
         except OSError as error:
             raise CasaError(f"{self._folder / name}: {error.strerror}") from error
 
@@ -292,6 +296,21 @@ class SessionWriter(Sink):
             f"{time},{yaw},{block.base_yaw}\n" for time, yaw in zip(times.tolist(), block.yaw.tolist(), strict=True)
         ]
         self._append(YAW, "".join(rows[-1:] if still else rows).encode())
+
+
+def _write_whole(file: BinaryIO, path: Path, data: bytes, at: int | None) -> None:
+    """All of the data or none, so that a full disk leaves no half row behind. After a failure, the file is closed."""
+    size = file.tell()
+    try:
+        if at is not None:
+            file.seek(at)
+        file.write(data)
+        file.flush()
+    except OSError:
+        with suppress(OSError):  # it tries to write its buffer once more
+            file.close()
+        os.truncate(path, size)
+        raise
 
 
 def json_lines(records: Sequence[Record]) -> bytes:

@@ -14,8 +14,9 @@ from casa.launch.assembly.options import Options
 from casa.launch.assembly.preset import Preset
 from casa.storage.arrays import ArrayWriter
 from casa.storage.files import readable_name
+from casa.storage.live import OneFolder, OpenWriters, RotatingFolders, Rotation
 from casa.storage.outputs import NewFiles, require_unused
-from casa.storage.sessions import SessionWriter, describe
+from casa.storage.sessions import DESCRIPTION, SessionWriter, describe
 from casa.storage.streams import StreamWriter
 
 
@@ -27,11 +28,13 @@ def open_session(
     live: bool = False,
     keep_audio: bool = False,
     new_files: NewFiles | None = None,
+    rotation: Rotation | None = None,
     **description: Any,
 ) -> Session:
     """Checks everything first, so that a mistake leaves no folder behind.
 
-    `sinks` get each step after the files have. `description` holds more fields for `session.json`.
+    `sinks` get each step after the files have. `description` holds more fields for `session.json`. With a
+    `rotation`, each of the options' folders gets a series of folders.
     """
     setup = replace(setup, input=readable_name(setup.input))
     sources = preset.build(setup)
@@ -43,17 +46,40 @@ def open_session(
     if options.streams:
         asked_for += StreamWriter.asks_for
     scheduler = Scheduler(sources, asked_for, live)
-    for folder in options.folders:
-        require_unused(folder)
 
-    writers: list[Sink] = []
+    outputs: list[tuple[Path, OpenWriters]] = []
     if options.out:
         stored = describe(setup, preset=preset.lines, models=preset.model_hashes(), **description)
-        writers.append(SessionWriter(Path(options.out), stored, setup.head, keep_audio, new_files))
-        writers.append(ArrayWriter(Path(options.out, "arrays"), saved, new_files))
+
+        def open_log(folder: Path, files: NewFiles, start: float) -> list[Sink]:
+            log = SessionWriter(folder, stored.model_copy(update={"start": start}), setup.head, keep_audio, files)
+            return [log, ArrayWriter(folder / "arrays", saved, files)]
+
+        outputs.append((Path(options.out), open_log))
     if options.streams:
-        writers.append(StreamWriter(Path(options.streams), new_files))
-    return Session(scheduler, writers + sinks)
+        outputs.append((Path(options.streams), lambda folder, files, _: [StreamWriter(folder, files)]))
+    writers = _rotating(outputs, rotation) if rotation else _in_new_folders(outputs, new_files or NewFiles(), live)
+    return Session(scheduler, writers + sinks, live)
+
+
+def _in_new_folders(outputs: list[tuple[Path, OpenWriters]], new_files: NewFiles, live: bool) -> list[Sink]:
+    for folder, _ in outputs:
+        require_unused(folder)
+    sinks: list[Sink] = []
+    for folder, open_writers in outputs:
+        writers = open_writers(folder, new_files, 0.0)
+        sinks += [OneFolder(writers)] if live else writers
+    return sinks
+
+
+def _rotating(outputs: list[tuple[Path, OpenWriters]], rotation: Rotation) -> list[Sink]:
+    folders = [folder for folder, _ in outputs]
+    if len({folder.resolve() for folder in folders}) < len(folders):
+        raise CasaError("with --rotate, each kind of result needs a folder of its own")
+    for folder in folders:
+        if (folder / DESCRIPTION).exists():
+            raise CasaError(f"{folder}: is a single session; give --rotate another folder")
+    return [RotatingFolders(folder, rotation, open_writers) for folder, open_writers in outputs]
 
 
 def _saved_kinds(options: Options, given: list[type[Hypothesis]]) -> list[type[Hypothesis]]:

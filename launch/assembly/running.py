@@ -1,6 +1,7 @@
 """Runs a session from the command line: with its displays and servers, until it ends or is told to stop."""
 
 import asyncio
+import os
 import signal
 import sys
 import threading
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING
 
 from casa.addresses import DEFAULT_HOST, DEFAULT_PORT, DEFAULT_WEB_PORT
 from casa.engine.session import Arrival, Session, Sink
-from casa.launch.outputs.reporting import JsonLines, Troubles
+from casa.launch.outputs.reporting import DespiteFullDisk, JsonLines, Troubles
+from casa.launch.outputs.systemd import Watchdog
 from casa.messages import tell
 
 if TYPE_CHECKING:
@@ -65,6 +67,10 @@ class Runner:
         async def serve() -> bool:
             outputs = self._outputs
             sinks = [Troubles(name), *self._displays(name, blocks)]
+            if blocks is None:
+                sinks = [DespiteFullDisk(sink) for sink in sinks]
+                if os.environ.get("NOTIFY_SOCKET"):
+                    sinks.append(Watchdog(os.environ["NOTIFY_SOCKET"]))
             async with AsyncExitStack() as servers:
                 if outputs.publish or outputs.publish_audio:
                     from casa.bus import Publisher

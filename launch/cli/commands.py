@@ -80,12 +80,30 @@ def sim(scene: str, fast: bool, seed: int | None, duration: float | None, play: 
     option("--neck-limit", type=Number(0, 180), default=90, metavar="DEGREES", help="How far it turns to each side."),
 )
 @common.RESULTS
+@option_group(
+    "As a service",
+    option(
+        "--rotate",
+        type=Number(1, common.ENDLESS_SECONDS),
+        metavar="SECONDS",
+        help="Begin a new session folder inside --out this often, and go on there after a restart.",
+    ),
+    option("--keep", type=click.IntRange(min=1), metavar="N", help="Delete all but the newest N of those folders."),
+)
 @common.SERVERS
-def listen(record: bool, duration: float | None, play: bool, neck_limit: float, **shared: Any) -> None:
-    """Listen on two microphones."""
+def listen(
+    record: bool,
+    duration: float | None,
+    play: bool,
+    neck_limit: float,
+    rotate: float | None,
+    keep: int | None,
+    **shared: Any,
+) -> None:
+    """Listen on two microphones, or to a stream."""
     from casa.launch.cli.listen import listen
 
-    listen(_live_input(shared), _options(shared), _outputs(shared), record, play, duration, neck_limit)
+    listen(_live_input(shared), _options(shared), _outputs(shared), record, play, duration, neck_limit, rotate, keep)
 
 
 @casa.command(section=LIVE)

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import takewhile
 
@@ -22,13 +22,14 @@ from casa.knowledge import Neck, Setup
 from casa.launch.assembly.opening import open_session
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.running import Outputs, Runner
+from casa.storage.live import Rotation
 
 
 @dataclass(frozen=True)
 class LiveInput:
-    """A device by name, or `-` for standard input, with the options that say how to read it."""
+    """A device by name, a stream's address, or `-` for standard input, with the options that say how to read it."""
 
-    device: str | None
+    device: str | None = field(repr=False)  # an address may hold a password
     rate: int | None
     pcm_format: str
     input_channels: int
@@ -39,12 +40,8 @@ class LiveInput:
     def open(self, stop: threading.Event) -> Iterator[tuple[str, Iterator[Delivery]]]:
         """The input's name and its audio."""
         if self.device == "-":
-            yield (
-                "stdin",
-                pipe_chunks(
-                    self.rate, self.pcm_format, self.input_channels, self.channels, stop, reference=self.reference
-                ),
-            )
+            layout = (self.rate, self.pcm_format, self.input_channels)
+            yield "stdin", pipe_chunks(*layout, self.channels, stop, reference=self.reference)
         else:
             with closing(Microphone(self.device, self.rate, self.channels, stop, self.reference)) as microphone:
                 yield microphone.name, microphone.chunks()
@@ -58,10 +55,20 @@ def listen(
     play: bool,
     duration: float | None,
     neck_limit: float,
+    rotate: float | None,
+    keep: int | None,
 ) -> None:
-    """Run a live session, until its input or its `duration` in seconds ends, or it is told to stop."""
+    """Run a live session, until its input or its `duration` in seconds ends, or it is told to stop.
+
+    A new folder begins after each `rotate` seconds, and `keep` of them stay.
+    """
     if record and not options.out:
         raise CasaError("--record needs --out DIR")
+    if rotate and not options.folders:
+        raise CasaError("--rotate needs --out DIR")
+    if keep and not rotate:
+        raise CasaError("--keep needs --rotate SECONDS")
+    rotation = Rotation(rotate, keep) if rotate else None
     runner = Runner(outputs)
     on_the_bus = outputs.publish or outputs.publish_audio
     setup = options.setup(Setup(neck=Neck(limit=neck_limit) if on_the_bus else None))
@@ -83,7 +90,10 @@ def listen(
 
         def session(sinks: list[Sink]) -> Session:
             players = [Player(extracted=bool(options.extract))] if play else []
-            return open_session(options, replace(setup, input=name), preset, [*sinks, *players], True, record)
+            named = replace(setup, input=name)
+            return open_session(
+                options, named, preset, [*sinks, *players], live=True, keep_audio=record, rotation=rotation
+            )
 
         runner.run(name, arrivals, session)
 

@@ -61,7 +61,11 @@ EARS = "The ears"
 RECORDED_EARS = option_group(EARS, *HEAD, CHANNELS, REFERENCE, TRUST, PROFILE, YAW)
 
 DEVICE = argument(
-    "device", required=False, help="Part of a name from `casa devices`, or - for standard input (raw samples or WAV)."
+    "device",
+    required=False,
+    envvar="CASA_INPUT",
+    help="Part of a name from `casa devices`, a stream's address such as rtsp://camera/sound, or - for standard input "
+    "(raw samples or WAV).  [default: $CASA_INPUT, or the system's input]",
 )
 LIVE_INPUT = option_group(
     "The input",
@@ -118,6 +122,13 @@ WEB_PORT = option(
     metavar="PORT",
     help="The dashboard's port.",
 )
+BUS_PORT = option(
+    "--bus-port",
+    type=click.IntRange(1, LAST_PORT - 1),
+    default=DEFAULT_PORT,
+    metavar="PORT",
+    help="Records go out here; the robot reports on the next port.",
+)
 RESULTS = option_group(
     "Results",
     flag("--json", help="Print one scene record a block, and nothing else."),
@@ -132,13 +143,7 @@ SERVERS = option_group(
     flag("--publish-audio", help="Publish each source's sound as well."),
     HOST,
     WEB_PORT,
-    option(
-        "--bus-port",
-        type=click.IntRange(1, LAST_PORT - 1),
-        default=DEFAULT_PORT,
-        metavar="PORT",
-        help="Records go out here; the robot reports on the next port.",
-    ),
+    BUS_PORT,
 )
 
 DATA = option_group(

@@ -8,6 +8,7 @@ from casa.engine.session import Sink, Step
 from casa.launch.outputs.wording import direction_of, name_of
 from casa.messages import tell
 from casa.records import Alert, Gap, Notice, Record, Scene
+from casa.storage.live import DISK_FULL
 from casa.storage.sessions import json_lines
 
 QUIET_SECONDS = 60.0
@@ -40,11 +41,31 @@ class JsonLines(Sink):
     asks_for = (Scene,)
 
     def write(self, step: Step) -> None:
-        if step.page and (scene := step.page.get(Scene)):
+        scene = step.page.get(Scene) if step.page else None
+        if scene:
             sys.stdout.buffer.write(json_lines([scene]))
             sys.stdout.buffer.flush()
             if sys.stderr.isatty():
                 tell_alerts(scene.input, step.records)
+
+
+class DespiteFullDisk(Sink):
+    """Wraps a display of a live session, whose output may have been sent to a file."""
+
+    def __init__(self, display: Sink) -> None:
+        self._display = display
+        self.asks_for = display.asks_for
+
+    def write(self, step: Step) -> None:
+        try:
+            self._display.write(step)
+        except OSError as error:
+            if error.errno not in DISK_FULL:
+                raise
+            self.trouble = f"printed output has been lost: {error.strerror}"
+
+    def close(self) -> None:
+        self._display.close()
 
 
 class Troubles(Sink):
