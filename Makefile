@@ -2,13 +2,16 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint docs generated links wheel-check
+.PHONY: demo test test-tools lint docs generated links wheel-check
 
 demo: .venv/installed
 	$(BIN)/casa sim $(ARGS)
 
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# What the tests of ROS and of stream addresses need: rclpy and an RTSP server. It takes Linux and micromamba.
+test-tools: .tools/installed
 
 lint: .venv/installed-dev links
 	$(BIN)/ruff check .
@@ -30,7 +33,7 @@ generated: .venv/installed-dev
 links:
 	rm -rf .links && mkdir -p .links/casa .links/manual/models
 	ln -s $(addprefix $(CURDIR)/,$(filter-out %/__pycache__,$(wildcard casa/*)) knowledge_sources launch models sim) .links/casa/
-	ln -s $(addprefix $(CURDIR)/,README.md CHANGELOG.md docs examples) .links/manual/
+	ln -s $(addprefix $(CURDIR)/,README.md CHANGELOG.md deploy docs examples) .links/manual/
 	ln -s $(CURDIR)/models/shipped .links/manual/models/
 
 wheel-check:
@@ -43,4 +46,11 @@ wheel-check:
 
 .venv/installed-dev: .venv/installed
 	$(INSTALL) --editable '.[cluster,dev,docs,report,ros,tagger,train]'
+	touch $@
+
+# The oldest Python that a supported ROS 2 has, so that the node is tested apart from casa's own.
+.tools/installed: tests/ros/requirements.txt
+	rm -rf .tools
+	micromamba create --quiet --yes --prefix $(CURDIR)/.tools --channel conda-forge python=3.10 pip mediamtx=1.17.1
+	.tools/bin/python -m pip install --quiet --no-deps --no-compile --requirement $<
 	touch $@

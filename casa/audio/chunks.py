@@ -1,9 +1,10 @@
 """What a live input gives, and the thread that takes it in as it comes."""
 
+import math
 import queue
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +70,13 @@ class BackgroundReader:
                 raise item
             return item
         return None
+
+    def deliveries(self, stop: threading.Event) -> Iterator[Delivery]:
+        """The items until they end or `stop` is set, with one `Stall` for each long wait after a chunk."""
+        item = self.get(math.inf, stop)
+        while item:
+            yield item
+            item = self.get(SILENT_INPUT_SECONDS if isinstance(item, Chunk) else math.inf, stop)
 
     def abandon(self) -> None:
         """Let the thread run to the iterator's end, although nobody reads any more."""

@@ -30,7 +30,7 @@ class CompressedSound(Sound):
             with _opened(path) as container:
                 if not container.streams.audio:
                     raise CasaError(f"{path}: has no sound track")
-                first = next(_decoded(container), None)
+                first = next(decoded_frames(container), None)
         except av.FFmpegError as error:
             raise CasaError(f"{path}: not a recording that can be read: its format is unknown or damaged") from error
         if first is None:
@@ -52,7 +52,7 @@ class CompressedSound(Sound):
         for frame in self._checked_frames():
             position += frame.samples
             if position > start:
-                pieces.append(_samples(frame)[start - position :])
+                pieces.append(frame_samples(frame)[start - position :])
             if position - given >= CHUNK_FRAMES:
                 yield np.concatenate(pieces)
                 pieces.clear()
@@ -64,7 +64,7 @@ class CompressedSound(Sound):
         position = 0
         try:
             with _opened(self.path) as container:
-                for frame in _decoded(container):
+                for frame in decoded_frames(container):
                     if (frame.sample_rate, len(frame.layout.channels)) != (self.rate, self.channels):
                         raise CasaError(
                             f"{self.path}: its rate or its channels change at {position / self.rate:.1f} s; "
@@ -95,7 +95,7 @@ class _Nameless:
         self.tell = file.tell
 
 
-def _decoded(container: Any) -> Iterator[Any]:
+def decoded_frames(container: Any) -> Iterator[Any]:
     """The frames of the first sound track. A packet that is damaged becomes silence, so that times still hold."""
     frame = None
     bad_packets = 0
@@ -119,7 +119,7 @@ def _silence_like(frame: Any) -> Any:
     return silence
 
 
-def _samples(frame: Any) -> Array:
+def frame_samples(frame: Any) -> Array:
     """[n, channels] float32 with a full scale of 1."""
     planes = frame.to_ndarray()
     samples = planes.T if frame.format.is_planar else planes.reshape(frame.samples, -1)

@@ -39,6 +39,8 @@ def live_arrivals(
             cutter = cutter or _Cutter(item, new_blocker)
             if cleaner:
                 cleaner.unix_origin = _unix_origin(clock)
+            if item.rate != cutter.rate:  # a server that sends its backlog first can hide that any time was lost
+                missing = missing or Missing(0.0, "the rate changed")
             if missing:
                 yield from _stamped(cutter.skip(missing, item), clock, item.at)
                 missing = None
@@ -68,7 +70,7 @@ class _Cutter:
     """A `Blocker` that can skip time."""
 
     def __init__(self, first: Chunk, new_blocker: Callable[..., Blocker]) -> None:
-        self._rate = first.rate
+        self.rate = first.rate
         self._new_blocker = new_blocker
         self._blocker = new_blocker(first.rate)
         self._position = 0.0
@@ -78,7 +80,7 @@ class _Cutter:
         self._last = np.zeros(first.samples.shape[1], np.float32)
 
     def push(self, samples: Array) -> Iterator[Arrival]:
-        self._position += len(samples) / self._rate
+        self._position += len(samples) / self.rate
         kept = samples[self._surplus :]
         self._surplus -= len(samples) - len(kept)
         if len(kept):
@@ -93,19 +95,19 @@ class _Cutter:
         resumes = self._position + missing.seconds
         first = max(round(self._position / BLOCK_SECONDS), self._blocker.next_index)
         end = max(round(resumes / BLOCK_SECONDS), first)
-        if following.rate == self._rate and (missing.seconds < LONGEST_FILL_SECONDS or end == first):
+        if following.rate == self.rate and (missing.seconds < LONGEST_FILL_SECONDS or end == first):
             yield from self._fill(missing.seconds)
             return
         while self._blocker.next_index < first:
             yield from self._fill(LONGEST_FILL_SECONDS)
         yield Arrival(records=[Gap(start=first * BLOCK_SECONDS, end=end * BLOCK_SECONDS, reason=missing.reason)])
-        self._rate = following.rate
+        self.rate = following.rate
         self._blocker = self._new_blocker(following.rate, first_index=end)
         self._last = following.samples[0]
         self._position = min(resumes, end * BLOCK_SECONDS)
-        self._surplus = round((end * BLOCK_SECONDS - self._position) * self._rate)
+        self._surplus = round((end * BLOCK_SECONDS - self._position) * self.rate)
         yield from self._fill(resumes - self._position)
 
     def _fill(self, seconds: float) -> Iterator[Arrival]:
         """Silence that holds the last sample, since zeros would turn a DC offset into a click."""
-        return self.push(np.tile(self._last, (round(seconds * self._rate), 1)))
+        return self.push(np.tile(self._last, (round(seconds * self.rate), 1)))

@@ -5,10 +5,11 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 
 from casa.audio.blocks import check_rate
 from casa.audio.channels import choose_inputs
-from casa.audio.chunks import SILENT_INPUT_SECONDS, BackgroundReader, Chunk, Delivery, Stall
+from casa.audio.chunks import BackgroundReader, Chunk, Delivery
 from casa.audio.pcm import LOW_24_IN_32, WAV_SIGNATURES, PcmLayout, read_wav_header, starts_metadata
 from casa.errors import CasaError
 
@@ -45,17 +46,9 @@ def pipe_chunks(
     raw = None if rate is None else PcmLayout(check_rate(rate), interleaved, encoding)
     pipe = _Pipe(descriptor)
     reader = BackgroundReader(_read(pipe, raw, channels, reference), QUEUED_READS)
-
-    def deliveries(item: Delivery | None) -> Iterator[Delivery]:
-        while item:
-            yield item
-            patience = math.inf if isinstance(item, Stall) else SILENT_INPUT_SECONDS
-            item = reader.get(patience, stop)
-
-    def from_the_first() -> Iterator[Delivery]:
-        yield from deliveries(reader.get(math.inf, stop))
-
-    return from_the_first() if raw else deliveries(reader.get(math.inf, stop))
+    deliveries = reader.deliveries(stop)
+    first = [] if raw else list(islice(deliveries, 1))
+    return chain(first, deliveries)
 
 
 class _Pipe:

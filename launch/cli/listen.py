@@ -42,6 +42,11 @@ class LiveInput:
         if self.device == "-":
             layout = (self.rate, self.pcm_format, self.input_channels)
             yield "stdin", pipe_chunks(*layout, self.channels, stop, reference=self.reference)
+        elif self.device and "://" in self.device:
+            from casa.audio.network import NetworkStream  # PyAV is slow to import
+
+            with closing(NetworkStream(self.device.strip(), self.channels, stop, self.reference)) as stream:
+                yield stream.name, stream.chunks()
         else:
             with closing(Microphone(self.device, self.rate, self.channels, stop, self.reference)) as microphone:
                 yield microphone.name, microphone.chunks()
