@@ -12,6 +12,7 @@ import click
 import cloup
 from cloup import argument, option, option_group
 
+from casa.addresses import DEFAULT_HOST
 from casa.errors import DISTRIBUTION
 from casa.launch.cli import parameters as common
 from casa.launch.cli.parameters import PATH, Number, flag, listing
@@ -104,6 +105,18 @@ def listen(
     from casa.launch.cli.listen import listen
 
     listen(_live_input(shared), _options(shared), _outputs(shared), record, play, duration, neck_limit, rotate, keep)
+
+
+@casa.command(section=LIVE, context_settings={"ignore_unknown_options": True})
+@argument("ros_arguments", nargs=-1, help="Parameters and remappings, as in --ros-args -p joint:=head_pan.")
+@option("--host", default=DEFAULT_HOST, metavar="ADDRESS", help="The machine whose session has --publish.")
+@common.BUS_PORT
+@option("--python", metavar="FILE", help="The Python that has rclpy.  [default: that of the ros2 command]")
+def ros(ros_arguments: tuple[str, ...], host: str, bus_port: int, python: str | None) -> None:
+    """Bridge a running session's bus to ROS 2."""
+    from casa.launch.cli.ros import bridge
+
+    bridge(host, bus_port, python, ros_arguments)
 
 
 @casa.command(section=LIVE)

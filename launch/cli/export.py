@@ -4,7 +4,7 @@ from pathlib import Path
 
 from casa.errors import CasaError
 from casa.launch.outputs import dcase, event_lists
-from casa.launch.outputs.rosbag import write_bag
+from casa.launch.outputs.ros.bag import write_bag
 from casa.storage.outputs import whole_file
 from casa.storage.sessions import StoredSession
 
