@@ -116,10 +116,15 @@ class Mixture:
     """[sources] degrees, in the scenes whose sources are not level."""
 
     @property
-    def block_azimuths(self) -> Array:
-        """[sources, blocks], from the nose at each block's middle. A raised source has its level equivalent."""
-        azimuths = wrap(self.azimuths - self.yaw)[:, FRAMES // 2 :: FRAMES]
+    def heard_azimuths(self) -> Array:
+        """[sources, hops + 1], from the nose. A raised source has its level equivalent."""
+        azimuths = wrap(self.azimuths - self.yaw)
         return azimuths if self.elevations is None else level_equivalent(azimuths, self.elevations[:, None])
+
+    @property
+    def block_azimuths(self) -> Array:
+        """[sources, blocks]: the same at each block's middle."""
+        return self.heard_azimuths[:, FRAMES // 2 :: FRAMES]
 
     def is_class(self, classes: list[str]) -> Array:
         """[sources, classes] of 0 and 1."""

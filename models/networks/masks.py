@@ -1,22 +1,33 @@
-"""The mask network: sources, each given by its direction, compete for every time-frequency unit."""
+"""The mask network: sources, each given by its direction, compete for every time-frequency unit.
+
+A *token* stands for `GROUP` bands in `PAIR` frames of one source's stream. Tokens hear of the other bands, of the
+other sources and of their own past. The odd reshapes are there because onnxruntime runs them several times faster.
+"""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from casa.knowledge_sources.front_end.bands import BANDS
 from casa.knowledge_sources.front_end.cues import INSTANT, SMOOTHED
+from casa.models.networks.precision import full_precision
 
-GROUP, PAIR = 4, 2
-"""The bands and the frames that one token stands for."""
+GROUP = 4
+PAIR = 2
 GROUPS = BANDS // GROUP
 WIDTH = 48
-STATE = 32
+"""The features of a token."""
 SQUEEZED = 8
+"""Those that it tells the other bands, and as many that it tells the other sources."""
+STATE = 32
+STEPS_A_MEMORY = 2
+"""The LSTM takes so many tokens of a group together, since it is the costliest layer."""
+LARGEST_LOGIT = 20.0
 _SHARED_CUES = INSTANT.start
+"""Those that have nothing to do with direction."""
 _MATCHES = 9
+"""The template's level difference, and four comparisons with each of the instant and the smoothed cues."""
 SceneSum = Callable[[Tensor], Tensor]
 """From [..., streams, n], for each stream the sum over all streams of its scene; the result may broadcast."""
 
@@ -26,34 +37,51 @@ class Exchange(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(WIDTH)
-        self.squeeze = nn.Linear(WIDTH, 2 * SQUEEZED)
         size = GROUPS * SQUEEZED
+        self.squeeze = nn.Linear(WIDTH, 2 * SQUEEZED)
         self.spectrum = nn.Sequential(nn.Linear(size, size), nn.ReLU(), nn.Linear(size, size))
-        self.own, self.context = nn.Linear(WIDTH, WIDTH), nn.Linear(2 * SQUEEZED, WIDTH, bias=False)
+        self.join = nn.Linear(WIDTH + 2 * SQUEEZED, WIDTH)
 
     def forward(self, hidden: Tensor, scene_sum: SceneSum, steps: int) -> Tensor:
-        """`hidden` is [steps * streams * GROUPS, WIDTH]."""
-        normed = self.norm(hidden)
-        across, claim = self.squeeze(normed).split(SQUEEZED, dim=-1)
-        spectrum = self.spectrum(across.reshape(-1, GROUPS * SQUEEZED))
-        claim = torch.relu(claim).reshape(steps, -1, GROUPS * SQUEEZED)
-        others = scene_sum(claim) - claim
-        inputs = torch.cat([normed, spectrum.reshape(-1, SQUEEZED), others.reshape(-1, SQUEEZED)], dim=-1)
-        weights = torch.cat([self.own.weight, self.context.weight], dim=1)
-        return hidden + torch.relu(functional.linear(inputs, weights, self.own.bias))
+        """`hidden` is [steps * streams * GROUPS, WIDTH], and so is the result."""
+        to_bands, to_sources = self.squeeze(hidden).split(SQUEEZED, dim=-1)
+        from_bands = self.spectrum(to_bands.reshape(-1, GROUPS * SQUEEZED))
+        claims = torch.relu(to_sources).reshape(steps, -1, GROUPS * SQUEEZED)
+        from_sources = scene_sum(claims) - claims
+        heard = torch.cat([hidden, from_bands.reshape(-1, SQUEEZED), from_sources.reshape(-1, SQUEEZED)], dim=-1)
+        return hidden + torch.relu(self.join(heard))
+
+
+class Memory(nn.Module):
+    """An LSTM along time, for each group of bands of each stream."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lstm = nn.LSTM(WIDTH, STATE)
+        self.recall = nn.Linear(STATE, WIDTH)
+
+    def forward(self, hidden: Tensor, state: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+        """`hidden` [steps * streams * GROUPS, WIDTH] with its past added, and the next state."""
+        memories = steps // STEPS_A_MEMORY
+        together = hidden.reshape(memories, STEPS_A_MEMORY, -1)
+        sums = together.sum(dim=1).reshape(memories, -1, WIDTH)
+        outputs, (short, long) = self.lstm(sums, state.reshape(2, -1, STATE).split(1))
+        recalled = self.recall(outputs.reshape(-1, STATE)).reshape(memories, 1, -1)
+        return (together + recalled).reshape(-1, WIDTH), torch.cat([short, long]).reshape(2, -1, GROUPS, STATE)
 
 
 class MaskNetwork(nn.Module):
+    """Cues and each source's template to each source's share of each unit."""
+
     def __init__(self) -> None:
         super().__init__()
         self.sharpness = nn.Parameter(torch.ones(2, 2, 1, BANDS))
-        self.shared = nn.Linear(_SHARED_CUES * PAIR * GROUP, WIDTH)
+        self.shared = nn.Linear(_SHARED_CUES * PAIR * GROUP, WIDTH, bias=False)
         self.own = nn.Linear(_MATCHES * PAIR * GROUP, WIDTH, bias=False)
         self.band = nn.Parameter(0.3 * torch.randn(GROUPS, WIDTH))
-        self.before, self.after = Exchange(), Exchange()
-        self.memory = nn.LSTM(WIDTH, STATE)
-        self.recall = nn.Linear(STATE, WIDTH)
+        self.before = Exchange()
+        self.memory = Memory()
+        self.after = Exchange()
         self.out = nn.Linear(WIDTH, 2 * PAIR * GROUP)
         self.direct = nn.Parameter(torch.zeros(2, 1, BANDS))
 
@@ -64,27 +92,38 @@ class MaskNetwork(nn.Module):
         `state` is [2, streams, GROUPS, STATE].
         """
         steps = int(cues.shape[2]) // PAIR
-        true_cosine, true_sine, true_level = templates.split(1, dim=1)
-        matches = [true_level]
-        for part, sharpness in zip((INSTANT, SMOOTHED), self.sharpness, strict=True):
-            cosine, sine, level = cues[:, part].split(1, dim=1)
-            alike, off_level = cosine * true_cosine + sine * true_sine, level - true_level
-            fit = 2 * sharpness[0] * alike - sharpness[1] * off_level.abs()
-            matches += [alike, sine * true_cosine - cosine * true_sine, off_level, 2 * _share(fit, scene_sum, rest=0.0)]
-        shared = _by_group(self.shared, cues[:, :_SHARED_CUES], steps)
-        hidden = shared + self.band.to(shared.dtype) + _by_group(self.own, torch.cat(matches, dim=1), steps)
-        hidden = self.before(torch.relu(hidden).reshape(-1, WIDTH), scene_sum, steps)
-        recalled, (short, long) = self.memory(hidden.reshape(steps, -1, WIDTH), state.reshape(2, -1, STATE).split(1))
-        hidden = self.after(hidden + self.recall(recalled.reshape(-1, STATE)), scene_sum, steps)
-        logits = self.out(hidden).reshape(steps, -1, GROUPS, 2, PAIR, GROUP).permute(1, 3, 0, 4, 2, 5)
+        template = templates.split(1, dim=1)
+        instant = _compare(cues[:, INSTANT], template, self.sharpness[0], scene_sum)
+        smoothed = _compare(cues[:, SMOOTHED], template, self.sharpness[1], scene_sum)
+        matches = torch.cat([template[-1], *instant, *smoothed], dim=1)
+        shared = _by_token(self.shared, cues[:, :_SHARED_CUES], steps)
+        hidden = torch.relu(shared + self.band.to(shared.dtype) + _by_token(self.own, matches, steps))
+        hidden = self.before(hidden.reshape(-1, WIDTH), scene_sum, steps)
+        hidden, state = self.memory(hidden, state, steps)
+        hidden = self.after(hidden, scene_sum, steps)
+        by_token = self.out(hidden).reshape(steps, -1, GROUPS, 2, PAIR, GROUP)
+        logits = by_token.permute(1, 3, 0, 4, 2, 5).reshape(-1, 2, steps * PAIR, BANDS)
         # Each unit's own share of the instant fit restores detail that a token cannot carry.
-        logits = logits.reshape(-1, 2, steps * PAIR, BANDS) + self.direct * matches[4]
-        return _share(logits, scene_sum, rest=1.0), torch.cat([short, long]).reshape(2, -1, GROUPS, STATE)
+        return _share(logits + self.direct * instant[-1], scene_sum, rest=1.0), state
 
 
-def _by_group(layer: nn.Linear, features: Tensor, steps: int) -> Tensor:
+def _compare(heard: Tensor, template: tuple[Tensor, ...], sharpness: Tensor, scene_sum: SceneSum) -> list[Tensor]:
+    """How a unit's phase and level differ from a stream's template, each [streams, 1, frames, BANDS].
+
+    They are the cosine and the sine of the phases' difference, the levels' difference, and twice the stream's share
+    among all streams by the fit 2 · sharpness₀ · cosine - sharpness₁ · |the levels' difference|.
+    """
+    cosine, sine, level = heard.split(1, dim=1)
+    true_cosine, true_sine, true_level = template
+    in_phase = cosine * true_cosine + sine * true_sine
+    out_of_phase = sine * true_cosine - cosine * true_sine
+    off_level = level - true_level
+    fit = 2 * sharpness[0] * in_phase - sharpness[1] * off_level.abs()
+    return [in_phase, out_of_phase, off_level, 2 * _share(fit, scene_sum, rest=0.0)]
+
+
+def _by_token(layer: nn.Linear, features: Tensor, steps: int) -> Tensor:
     """[streams, channels, frames, BANDS] through a layer on each token's values, to [steps, streams, GROUPS, WIDTH]."""
-    # Moving one axis at a time is several times faster in onnxruntime than one permutation.
     paired = features.reshape(-1, steps, PAIR, BANDS).transpose(1, 2)
     by_unit = paired.reshape(-1, layer.in_features // GROUP, steps * BANDS).transpose(1, 2)
     by_step = by_unit.reshape(-1, steps, GROUPS * layer.in_features).transpose(0, 1)
@@ -93,6 +132,6 @@ def _by_group(layer: nn.Linear, features: Tensor, steps: int) -> Tensor:
 
 def _share(logits: Tensor, scene_sum: SceneSum, rest: float) -> Tensor:
     """A softmax over the streams of each scene, with `rest` added to the denominator."""
-    with torch.autocast("cpu", enabled=False):
-        claims = torch.exp(logits.float().clamp(-20, 20))
+    with full_precision():
+        claims = torch.exp(logits.float().clamp(-LARGEST_LOGIT, LARGEST_LOGIT))
         return claims / (scene_sum(claims.flatten(1)) + rest).reshape(-1, *map(int, logits.shape[1:]))

@@ -20,6 +20,15 @@ from casa.models.training.tasks.task import Example, OneBlock, Task, half, heard
 
 MISSED, MADE_UP, MIRRORED = 0.06, 0.08, 0.12
 """The shares of sources without a stream, of scenes with a stream too many, and of reversed directions."""
+LASTING_ERROR = 2.5
+JITTER = 1.5
+"""The standard deviations in degrees of a direction's error over a scene, and from block to block."""
+GOOD_ENOUGH = 0.02
+"""The share of a source's energy, and `INAUDIBLE` that of the mixture's, below which an error hardly counts."""
+INAUDIBLE = 2e-3
+LOUDNESS_POWER = 0.3
+QUIET_WEIGHT = 12
+"""Of the error by loudness. The detector also needs the quiet units, which add nothing to the error's energy."""
 
 
 class _Live(nn.Module):
@@ -41,15 +50,15 @@ class MasksTask(Task):
         if not found.any():
             return None
         spectra, covariance, cues, _ = heard(mixture)
-        images, azimuths = Stft().process(mixture.images[found]), mixture.azimuths[found]
+        images = Stft().process(mixture.images[found])
+        azimuths = mixture.heard_azimuths[found, :-1]
         if rng.random() < MADE_UP:
             images = np.concatenate([images, 0 * images[:1]])
-            azimuths = np.concatenate([azimuths, np.full_like(azimuths[:1], rng.uniform(-180, 180))])
+            azimuths = np.concatenate([azimuths, [rng.uniform(-180, 180) - mixture.yaw[:-1]]])
         power = covariance[:, :2].swapaxes(0, 1) + 1e-12
         return {
             "cues": half(np.concatenate(cues, axis=1)[None]),
-            "head": mixture.assumed_head,
-            "azimuths": _misjudged((azimuths - mixture.yaw)[:, :-1], rng),
+            "templates": half(source_templates(mixture.assumed_head, _misjudged(azimuths, rng))),
             "power": power[None] / power.mean(),
             "best_mask": half((band_sums((images * spectra.conj()).real) / power).clip(-1, 2)),
             "energy": band_sums(images.real**2 + images.imag**2).mean(axis=(1, 2, 3)) / power.mean(),
@@ -58,16 +67,17 @@ class MasksTask(Task):
     def _errors(self, examples: list[Example]) -> tuple[Tensor, Tensor, Tensor]:
         """For each stream: its error's energy, the mixture's error, and the error with quiet units lifted."""
         scene = torch.as_tensor(np.repeat(range(len(examples)), [len(example["energy"]) for example in examples]))
-        templates = np.concatenate([source_templates(each["head"], each["azimuths"]) for each in examples])
         masks, _ = self.network(
             joined(examples, "cues")[scene],
-            torch.as_tensor(templates),
+            joined(examples, "templates"),
             (scene[:, None] == scene).float().matmul,
             torch.zeros(2, len(scene), GROUPS, STATE),
         )
         best, energy, power = (joined(examples, key) for key in ("best_mask", "energy", "power"))
-        lifted = power**0.3
-        lifted, power, units = ((lifted / lifted.mean(dim=(1, 2, 3), keepdim=True))[scene], power[scene], (1, 2, 3))
+        units = (1, 2, 3)
+        lifted = power**LOUDNESS_POWER
+        lifted = (lifted / lifted.mean(dim=units, keepdim=True))[scene]
+        power = power[scene]
         unreachable = (energy - (power * best**2).mean(dim=units)).clamp(min=0)
         error = unreachable + (power * (masks - best) ** 2).mean(dim=units)
         unmasked = unreachable + (power * (1 - best) ** 2).mean(dim=units)
@@ -75,7 +85,8 @@ class MasksTask(Task):
 
     def loss(self, examples: list[Example]) -> Tensor:
         error, _, quiet_error = self._errors(examples)
-        return torch.log10(error + 0.02 * joined(examples, "energy") + 2e-3).mean() + 12 * quiet_error.mean()
+        good_enough = GOOD_ENOUGH * joined(examples, "energy") + INAUDIBLE
+        return torch.log10(error + good_enough).mean() + QUIET_WEIGHT * quiet_error.mean()
 
     def validate(self, examples: list[Example]) -> dict[str, Any]:
         mixtures = [example for example in examples if (example["energy"] > 0).sum() > 1] or examples
@@ -96,6 +107,6 @@ class MasksTask(Task):
 def _misjudged(azimuths: Array, rng: np.random.Generator) -> Array:
     """[streams, frames] with a lasting error, a smaller one that changes each block, and reversals."""
     streams, frames = azimuths.shape
-    error = rng.normal(0, 2.5, (streams, 1)) + rng.normal(0, 1.5, (streams, frames // FRAMES))
+    error = rng.normal(0, LASTING_ERROR, (streams, 1)) + rng.normal(0, JITTER, (streams, frames // FRAMES))
     azimuths = azimuths + error.repeat(FRAMES, axis=1)
     return np.where(rng.random((streams, 1)) < MIRRORED, mirror(azimuths), azimuths)
