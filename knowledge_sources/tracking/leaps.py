@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from casa.conventions import BLOCK_SECONDS, mirror, wrap
 from casa.hypotheses import Peak
-from casa.knowledge_sources.tracking.belief import STRAY_EVIDENCE, Belief, Moment
+from casa.knowledge_sources.tracking.belief import STRAY_EVIDENCE, Belief
 from casa.knowledge_sources.tracking.motion import FASTEST
-from casa.knowledge_sources.tracking.sounds import Sound
+from casa.knowledge_sources.tracking.sounds import Moment, Sound
 
 SHORTEST_STEP = 15.0
 """Degrees a block. What is slower stays within its gate."""
@@ -38,7 +38,11 @@ def find_leap(sound: Sound, beliefs: list[Belief], now: Moment) -> Leap | None:
     best = None
     highest = LEAST_PROBABILITY
     for first, second in itertools.product(firsts, seconds):
-        sides = _sides(first.last_peak, first.heard), _sides(second.last_peak, second.heard), _sides(sound.peak, now)
+        sides = (
+            _sides(first.latest.peak, first.heard),
+            _sides(second.latest.peak, second.heard),
+            _sides(sound.peak, now),
+        )
         for path in itertools.product(*sides):
             (start, middle, end), probabilities = zip(*path, strict=True)
             earlier = wrap(middle - start)

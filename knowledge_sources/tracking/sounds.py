@@ -22,6 +22,14 @@ CLEAR_MASS = 0.8
 
 
 @dataclass(frozen=True)
+class Moment:
+    """A block's start in seconds, and the head's yaw at its middle."""
+
+    time: float
+    yaw: float
+
+
+@dataclass(frozen=True)
 class Sound:
     """Something that is heard in one direction in this block."""
 

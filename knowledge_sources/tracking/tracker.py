@@ -1,29 +1,28 @@
 """Sources with lasting ids in the world frame. Numbers that give no other origin were set by hand."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic import Field
 
 from casa.config import Settings
-from casa.conventions import fold
 from casa.engine.blackboard import View
 from casa.hypotheses import Cues, DirectionEvidence, SourceCount, Spectra, Tracks
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.localization.tones import Tones
-from casa.knowledge_sources.tracking.belief import PASSING, Belief, Moment
+from casa.knowledge_sources.tracking.belief import Belief
 from casa.knowledge_sources.tracking.leaps import find_leap
-from casa.knowledge_sources.tracking.sounds import Sound, gather_sounds
+from casa.knowledge_sources.tracking.matching import find_takers, has_returned
+from casa.knowledge_sources.tracking.passing import note_passing, share_merged_peaks
+from casa.knowledge_sources.tracking.sounds import Moment, Sound, gather_sounds
+from casa.knowledge_sources.tracking.strays import is_trail, was_stray
 
 MAX_TRACKS = 8
 """Twice as many as can sound at once."""
 MAX_REMEMBERED = 32
 LEAST_PATIENCE = 0.15
 """The share of `hold` for which a source is kept that was barely heard."""
-NEW_SOURCE_COST = 14.0
-"""Above the cost of any pair within its gate."""
 
 
 class Tracker(KnowledgeSource):
@@ -52,11 +51,9 @@ class Tracker(KnowledgeSource):
         for belief in self._beliefs:
             belief.predict(now)
         self._associate(sounds, now)
-        for belief, other in itertools.permutations(self._beliefs, 2):
-            if belief.is_hidden_by(other, now):
-                belief.share(other, now)
+        share_merged_peaks(self._beliefs, now)
         self._beliefs = [
-            each for each in self._beliefs if not any(other.supersedes(each, now) for other in self._beliefs)
+            each for each in self._beliefs if not any(was_stray(each, other, now) for other in self._beliefs)
         ]
         self._retire(sorted(self._beliefs, key=lambda belief: -belief.heard.time)[MAX_TRACKS:])
         self._beliefs.sort(key=lambda belief: belief.id)
@@ -77,9 +74,8 @@ class Tracker(KnowledgeSource):
 
     def _associate(self, sounds: list[Sound], now: Moment) -> None:
         """Give the sounds to the sources at the least total cost. Sources that were just heard go first."""
-        costs = [[belief.cost(sound, now) for belief in self._beliefs] for sound in sounds]
-        takers = [None if index is None else self._beliefs[index] for index in _cheapest_assignment(costs)]
-        self._note_passing({taker: sound for sound, taker in zip(sounds, takers, strict=True) if taker})
+        takers = find_takers(sounds, self._beliefs, now)
+        note_passing(self._beliefs, {taker: sound for sound, taker in zip(sounds, takers, strict=True) if taker})
         doubtful = []
         for sound, taker in zip(sounds, takers, strict=True):
             if taker and taker.is_going_on(now):
@@ -94,19 +90,9 @@ class Tracker(KnowledgeSource):
             elif not sound.is_suspect:
                 self._beliefs.append(self._recall(sound, now) or Belief(next(self._ids), sound, now))
 
-    def _note_passing(self, taken: dict[Belief, Sound]) -> None:
-        passing: set[Belief] = set()
-        for pair in itertools.combinations(self._beliefs, 2):
-            angles = [fold(taken[each].peak.azimuth) for each in pair if each in taken]
-            resolved = len(angles) == 2 and abs(angles[0] - angles[1]) > PASSING
-            if not resolved and pair[0].passes(pair[1]):
-                passing.update(pair)
-        for belief in self._beliefs:
-            belief.note_passing(belief in passing)
-
     def _is_of_a_fast_source(self, sound: Sound, sounds: list[Sound], now: Moment) -> bool:
         """Whether the sound is the trail of a fast source, or shows that a known one has become fast."""
-        if any(belief.explains(sound, now) for belief in self._beliefs):
+        if any(is_trail(sound, belief, now) for belief in self._beliefs):
             return True
         gone = [belief for belief in self._beliefs if belief.heard != now and not belief.stays(sounds, now)]
         if leap := find_leap(sound, gone, now):
@@ -119,7 +105,7 @@ class Tracker(KnowledgeSource):
         returning = [
             belief
             for belief in self._remembered
-            if belief.silence(now) <= self.options.memory and belief.has_returned(sound, now)
+            if belief.silence(now) <= self.options.memory and has_returned(belief, sound, now)
         ]
         if not returning:
             return None
@@ -127,18 +113,3 @@ class Tracker(KnowledgeSource):
         self._remembered.remove(belief)
         belief.resume(sound, now)
         return belief
-
-
-def _cheapest_assignment(costs: list[list[float]]) -> tuple[int | None, ...]:
-    """For each row a column of its own, or None. The gates leave so few choices that all of them are tried."""
-    choices = [[None, *(column for column, cost in enumerate(row) if cost < math.inf)] for row in costs]
-
-    def total(columns: tuple[int | None, ...]) -> float:
-        taken = [column for column in columns if column is not None]
-        if len(set(taken)) < len(taken):
-            return math.inf
-        return sum(
-            NEW_SOURCE_COST if column is None else row[column] for row, column in zip(costs, columns, strict=True)
-        )
-
-    return min(itertools.product(*choices), key=total)
