@@ -8,7 +8,7 @@ import numpy as np
 from casa.conventions import Array
 from casa.engine.blackboard import View
 from casa.engine.compiled import compiled
-from casa.hypotheses import Spectra, TwoEars
+from casa.hypotheses import Block, Spectra, TwoEars
 from casa.knowledge import KnowledgeSource, Setup, Unavailable
 from casa.knowledge_sources.front_end.wiring import DEAD, WiringMonitor
 
@@ -21,6 +21,8 @@ SAME_LEVEL = 1.1
 """The ratio of energies, 0.4 dB, within which a copy counts as identical."""
 CONSTANT_BELOW = 1e-9
 """Energy below this share of the squared offset is the rounding error of a constant."""
+STILL = 2.0
+"""Degrees in a block. Less motion may be a sensor's jitter."""
 
 
 @compiled
@@ -57,6 +59,12 @@ def channel_fault(samples: Array) -> str | None:
     return "the two channels are identical"
 
 
+def _is_undisturbed(block: Block) -> bool:
+    """The robot's motor and the rest of its voice reach even bare microphones unevenly."""
+    has_spoken = block.own_voice is not None and block.own_voice.any()
+    return not has_spoken and abs(block.yaw.item(-1) - block.yaw.item(0)) < STILL
+
+
 class ChannelCheck(KnowledgeSource):
     """Gives `TwoEars`, which the localizers need, unless the channels show a fault."""
 
@@ -86,4 +94,6 @@ class ChannelCheck(KnowledgeSource):
         if fault in SILENT and self._fault in DEAD.values():
             return self._fault  # not told anew whenever a loud sound makes the dead microphone's hiss count as silence
         spectra = board.get(Spectra)
-        return self._monitor.process(spectra.covariance) if spectra and not fault else fault
+        if fault or not spectra:
+            return fault
+        return self._monitor.process(spectra.covariance, _is_undisturbed(board.block))

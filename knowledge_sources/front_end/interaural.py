@@ -16,32 +16,37 @@ from casa.knowledge_sources.front_end.cues import SILENCE
 
 LEAKAGE_MARGIN = 10.0
 """How many times a unit's power must exceed what the window lets in from other bands."""
-STEADY_WITHIN = 3.0
+STEADY_WITHIN = np.float32(3)
 """A unit whose power is within this factor of its band's lowest in the block may belong to a steady tone."""
 BASS = np.searchsorted(CENTRES_HZ, [50, 290])
 """The bands whose quarter wavelength exceeds 30 cm, so that the two ears are less than 90° out of phase."""
 REGIONS = np.searchsorted(CENTRES_HZ, [150, 500, 1000, 1600, 2600, 4000, 7000])
 """The edges, in bands, of six regions of the spectrum that a head shadows differently."""
+IN_REGION = (np.digitize(np.arange(BANDS), REGIONS)[:, None] == np.arange(1, len(REGIONS))).astype(np.float32)
+"""[BANDS, regions]."""
 STANDS_OUT = 4.0
 """So far above its lowest power in the block, a region holds more than steady noise such as the robot's fan."""
+RISE = np.float32(1.5)
+PEAK_KEPT = np.float32(0.7)
+"""A unit is direct sound by how far it exceeds RISE times its band's peak, of which so much outlasts a frame."""
 DELAYS = np.linspace(-1e-3, 1e-3, 81)
 """The seconds by which the left channel may lead."""
-_IN_REGION = (np.digitize(np.arange(BANDS), REGIONS)[:, None] == np.arange(1, len(REGIONS))).astype(np.float32)
 _PHASES = 2 * np.pi * DELAYS[:, None] * CENTRES_HZ
 _STEERING = np.stack([np.cos(_PHASES), np.sin(_PHASES)], axis=1).astype(np.float32)
+_TINY = np.float32(SILENCE)
 
 
-class Interaural(NamedTuple):
-    """The measures of one block. Each is a mean over all its units, in which steady and leaked ones count as 0."""
+class DirectSound(NamedTuple):
+    """The strongest direct sound of one block. The arrays are sums over the rising units of each region."""
 
-    bass_agreement: float
-    """The real part of the coherence in `BASS`: positive for sound in air, and negative if one channel is inverted."""
-    delay: float
-    """The one of `DELAYS` that fits the most units: the strongest direct sound."""
-    fit: Array
-    """[regions]: the real part of the coherence once that delay is undone. Only frames that stand out count."""
+    delay: int
+    """An index of `DELAYS`."""
+    units: Array
+    """Their number."""
+    fitting: Array
+    """The real part of their coherence, once the delay is undone."""
     balance: Array
-    """[regions]: the same, with each unit multiplied by its balance. Over `fit`, it is the direct sound's balance."""
+    """The same, with each unit multiplied by its balance. Over `fitting`, it is the direct sound's balance."""
 
 
 def _leakage() -> Array:
@@ -62,79 +67,81 @@ LEAKAGE = (LEAKAGE_MARGIN * _leakage()).astype(np.float32)
 
 
 @compiled
-def _unit_weights(covariance: Array, power: Array, leaked: Array) -> Array:
-    """[frames, BANDS]: what turns a unit's C into its share of the mean coherence; 0 if steady or leaked."""
-    lowest = power[0].copy()
+def _powers(covariance: Array) -> tuple[Array, Array]:
+    """Each unit's power [frames, BANDS], and the [BANDS] power up to which a unit may be steady."""
+    power = np.empty((len(covariance), BANDS), np.float32)
+    steady = np.full(BANDS, np.finfo(np.float32).max, np.float32)
     for frame in range(len(power)):
         for band in range(BANDS):
-            lowest[band] = min(lowest[band], power[frame, band])
-    weights = np.empty_like(power)
-    share = np.float32(1 / len(power))
+            power[frame, band] = covariance[frame, 0, band] + covariance[frame, 1, band]
+            steady[band] = min(steady[band], STEADY_WITHIN * power[frame, band])
+    return power, steady
+
+
+_INTO_BASS = np.ascontiguousarray(LEAKAGE[:, BASS[0] : BASS[1]].T)
+
+
+@compiled
+def bass_agreement(covariance: Array) -> float:
+    """The mean real part of the coherence in the `BASS` of a block's [FRAMES, 4, BANDS] covariance.
+
+    It is positive for sound in air, and negative if one channel is inverted. Steady and leaked units count as 0.
+    """
+    power, steady = _powers(covariance)
+    total = 0.0
     for frame in range(len(power)):
+        for row, band in enumerate(range(BASS[0], BASS[1])):
+            leaked = np.float32(0)
+            for source in range(BANDS):
+                leaked += power[frame, source] * _INTO_BASS[row, source]
+            if power[frame, band] > max(leaked, steady[band]):
+                left, right, real, _ = covariance[frame, :, band]
+                total += real / (np.sqrt(left + _TINY) * np.sqrt(right + _TINY))
+    return total / (len(power) * len(_INTO_BASS))
+
+
+@compiled
+def _rising(power: Array, floor: Array) -> Array:
+    """[frames, BANDS]: weight = max(0, 1 - RISE · peak / power), and 0 for a unit that is not above the `floor`."""
+    weights = np.zeros_like(power)
+    peaks = power[0].copy()
+    for frame in range(1, len(power)):
         for band in range(BANDS):
-            left = covariance[frame, 0, band] + np.float32(SILENCE)
-            right = covariance[frame, 1, band] + np.float32(SILENCE)
-            counts = power[frame, band] > max(leaked[frame, band], np.float32(STEADY_WITHIN) * lowest[band])
-            weights[frame, band] = (share if counts else np.float32(0)) / (np.sqrt(left) * np.sqrt(right))
+            now = power[frame, band]
+            if now > floor[frame, band]:
+                weights[frame, band] = max(0, 1 - RISE * peaks[band] / now)
+            peaks[band] = max(PEAK_KEPT * peaks[band], now)
     return weights
 
 
 @compiled
-def _bass_agreement(covariance: Array, weights: Array) -> float:
-    total = 0.0
+def _band_sums(covariance: Array, weights: Array) -> Array:
+    """[2, 2, BANDS]: the weighted sums of the coherence, and of coherence times balance; real and imaginary parts."""
+    sums = np.zeros((2, 2, BANDS), np.float32)
     for frame in range(len(weights)):
-        for band in range(BASS[0], BASS[1]):
-            total += weights[frame, band] * covariance[frame, 2, band]
-    return total / (BASS[1] - BASS[0])
-
-
-@compiled
-def _silence_steady_regions(by_region: Array, weights: Array) -> None:
-    """Zero the weights outside all regions, and where a region's power [frames, regions] does not stand out."""
-    weights[:, : REGIONS[0]] = 0
-    weights[:, REGIONS[-1] :] = 0
-    for region in range(len(REGIONS) - 1):
-        steady = STANDS_OUT * by_region[:, region].min()
-        for frame in range(len(weights)):
-            if by_region[frame, region] <= steady:
-                weights[frame, REGIONS[region] : REGIONS[region + 1]] = 0
-
-
-@compiled
-def _band_means(covariance: Array, power: Array, weights: Array) -> Array:
-    """[2, 2, BANDS]: the mean coherence, and the mean of coherence times balance; real and imaginary parts."""
-    means = np.zeros((2, 2, BANDS), np.float32)
-    for frame in range(len(power)):
         now = covariance[frame]
         for part in range(2):
             for band in range(BANDS):
-                balance = (now[0, band] - now[1, band]) / (power[frame, band] + np.float32(SILENCE))
-                coherence = weights[frame, band] * now[2 + part, band]
-                means[0, part, band] += coherence
-                means[1, part, band] += coherence * balance
-    return means
+                left = now[0, band] + _TINY
+                right = now[1, band] + _TINY
+                coherence = weights[frame, band] * now[2 + part, band] / (np.sqrt(left) * np.sqrt(right))
+                sums[0, part, band] += coherence
+                sums[1, part, band] += coherence * (left - right) / (left + right)
+    return sums
 
 
-@compiled
-def _along_delay(means: Array, steering: Array) -> tuple[Array, Array]:
-    """`Interaural.fit` and `balance`, for one delay's cosines and sines [2, BANDS]."""
-    fit = np.zeros(len(REGIONS) - 1)
-    balance = np.zeros(len(REGIONS) - 1)
-    for region in range(len(fit)):
-        first, end = REGIONS[region], REGIONS[region + 1]
-        for band in range(first, end):
-            for part in range(2):
-                fit[region] += steering[part, band] * means[0, part, band] / (end - first)
-                balance[region] += steering[part, band] * means[1, part, band] / (end - first)
-    return fit, balance
+def best_delay(coherence: Array) -> Array:
+    """From [..., 2, BANDS] real and imaginary parts to the index of the one of `DELAYS` that fits them best."""
+    return (coherence.reshape(*coherence.shape[:-2], -1) @ _STEERING.reshape(len(DELAYS), -1).T).argmax(axis=-1)
 
 
-def measure_interaural(covariance: Array) -> Interaural:
-    """From one block's [FRAMES, 4, BANDS] covariance."""
-    power = covariance[:, 0] + covariance[:, 1]
-    weights = _unit_weights(covariance, power, power @ LEAKAGE)
-    agreement = _bass_agreement(covariance, weights)
-    _silence_steady_regions(power @ _IN_REGION, weights)
-    means = _band_means(covariance, power, weights)
-    best = (_STEERING.reshape(len(DELAYS), -1) @ means[0].ravel()).argmax()
-    return Interaural(agreement, DELAYS.item(best), *_along_delay(means, _STEERING[best]))
+def direct_sound(covariance: Array) -> DirectSound:
+    """From one block's [FRAMES, 4, BANDS] covariance. What rises has come the direct way, ahead of its reflections."""
+    power, steady = _powers(covariance)
+    by_region = power @ IN_REGION
+    stands_out = by_region > STANDS_OUT * by_region.min(axis=0)
+    weights = _rising(power, np.maximum(power @ LEAKAGE, steady)) * (stands_out @ IN_REGION.T)
+    sums = _band_sums(covariance, weights)
+    delay = int(best_delay(sums[0]))
+    fitting, balance = (sums * _STEERING[delay]).sum(axis=1) @ IN_REGION
+    return DirectSound(delay, weights.sum(axis=0) @ IN_REGION, fitting, balance)

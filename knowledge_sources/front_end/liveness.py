@@ -25,7 +25,7 @@ RELATED = 0.4
 """Squared coherences over a block. That of independent noises is about 0.06."""
 UNRELATED_BASS = 0.12
 RELATED_BASS = 0.2
-"""The same for the size of `Interaural.bass_agreement`, which weighs loud and faint units alike."""
+"""The same for the size of `bass_agreement`, which weighs loud and faint units alike."""
 BRIEF_FRAMES = 2
 """A click reaches into two frames."""
 LASTING_FRAMES = round(0.1 * RATE / HOP)
@@ -140,5 +140,5 @@ def _liveness(covariance: Array, bass_agreement: float) -> tuple[bool, bool, int
 
 
 def measure_liveness(covariance: Array, bass_agreement: float) -> Liveness:
-    """From one block's [FRAMES, 4, BANDS] covariance, and its `Interaural.bass_agreement`."""
+    """From one block's [FRAMES, 4, BANDS] covariance, and its `bass_agreement`."""
     return Liveness(*_liveness(covariance, bass_agreement))

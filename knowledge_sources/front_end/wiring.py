@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from casa.conventions import Array
 from casa.heads import Head
-from casa.knowledge_sources.front_end.interaural import measure_interaural
+from casa.knowledge_sources.front_end.interaural import bass_agreement
 from casa.knowledge_sources.front_end.liveness import measure_liveness
 from casa.knowledge_sources.front_end.shadow import ShadowTest
 
@@ -27,24 +27,21 @@ CHANCE_AGREEMENT = 0.15
 """Independent noises give a bass agreement within this of 0."""
 CLEAR_AGREEMENT = 0.28
 """One block that disagrees so much shows inverted polarity."""
-PROVEN_HEAD = 20.0
-"""The most evidence for the right head that is kept."""
 
 
 @dataclass
 class _Suspicion:
-    """Evidence for one fault, from `least` to `most`. The fault holds from when it reaches 1 until it is back at 0.
+    """Evidence for one fault, from -1 to `most`. The fault holds from when it reaches 1 until it is back at 0.
 
     Channels that have proved healthy thus need twice the evidence, so that a bump on a microphone costs nothing.
     """
 
     most: float
-    least: float = -1.0
     evidence: float = 0.0
     holds: bool = False
 
     def add(self, evidence: float) -> None:
-        self.evidence = min(max(self.evidence + evidence, self.least), self.most)
+        self.evidence = min(max(self.evidence + evidence, -1), self.most)
         self.holds = self.evidence > 0 if self.holds else self.evidence >= 1
 
 
@@ -63,21 +60,23 @@ class WiringMonitor:
         self._dead = _Suspicion(most=1)
         self._dead_ear = -1
         self._inverted = _Suspicion(most=2)
-        # A cable can fail at any time, but a head does not vanish, so all that it has shown goes on counting.
-        self._misfit = _Suspicion(most=2, least=-PROVEN_HEAD)
 
-    def process(self, covariance: Array) -> str | None:
-        """The fault that holds after this block's [FRAMES, 4, BANDS] covariance, in words for the user."""
-        heard = measure_interaural(covariance)
-        liveness = measure_liveness(covariance, heard.bass_agreement)
+    def process(self, covariance: Array, is_undisturbed: bool = True) -> str | None:
+        """The fault that holds after this block's [FRAMES, 4, BANDS] covariance, in words for the user.
+
+        A shadow is looked for only in a block that `is_undisturbed` by the robot's own motor and voice.
+        """
+        agreement = bass_agreement(covariance)
+        liveness = measure_liveness(covariance, agreement)
         self._dead.add(liveness.one_sided - liveness.shared)
         if self._dead.holds:
             if self._dead_ear < 0 and liveness.one_sided:
                 self._dead_ear = liveness.dead_ear
             return DEAD[self._dead_ear]
         self._dead_ear = -1
-        self._inverted.add(_inversion_evidence(heard.bass_agreement))
+        self._inverted.add(_inversion_evidence(agreement))
         if self._inverted.holds:
             return INVERTED
-        self._misfit.add(self._shadow.misfit(heard))
-        return self._misfit_cause if self._misfit.holds else None
+        if is_undisturbed:
+            self._shadow.hear(covariance)
+        return self._misfit_cause if self._shadow.misfits else None

@@ -14,7 +14,7 @@ from casa.heads import Head
 from casa.hypotheses import DirectionEvidence, Spectra
 from casa.knowledge import Setup
 from casa.knowledge_sources.front_end.channel_check import channel_fault
-from casa.knowledge_sources.front_end.interaural import measure_interaural
+from casa.knowledge_sources.front_end.interaural import bass_agreement
 from casa.knowledge_sources.front_end.wiring import INVERTED, WiringMonitor
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.preset import load_preset
@@ -73,7 +73,7 @@ def _wiring_fault(sounding: list[Page], head: Head) -> str | None:
     *_, fault = map(WiringMonitor(head).process, covariances)
     if fault:
         return fault
-    agreement = np.mean([measure_interaural(covariance).bass_agreement for covariance in covariances])
+    agreement = np.mean([bass_agreement(covariance) for covariance in covariances])
     if abs(agreement) < CLEAR_POLARITY:
         return "heard too little bass to check the polarity; try again, and speak throughout"
     return INVERTED if agreement < 0 else None

@@ -14,9 +14,7 @@ from casa.heads import bare_pair, default_head
 from casa.hypotheses import Block, TwoEars
 from casa.knowledge import Setup
 from casa.knowledge_sources.front_end.channel_check import ChannelCheck
-from casa.knowledge_sources.front_end.shadow import ShadowTest
 from casa.knowledge_sources.front_end.spectral import SpectraSource
-from casa.knowledge_sources.front_end.wiring import NO_HEAD, WiringMonitor
 from casa.launch.assembly.options import Options
 from casa.launch.cli import calibrate
 from casa.records import Notice
@@ -132,10 +130,16 @@ def test_calibration_names_the_fault(ears, cause, tmp_path, monkeypatch):
     assert not (tmp_path / "profile.toml").exists()
 
 
-@pytest.mark.parametrize(("fitting", "expected"), [(0, NO_HEAD), (10, None)])
-def test_a_head_that_has_shown_its_shadow_outlasts_a_few_sounds_without_one(monkeypatch, fitting, expected):
-    verdicts = iter([-1.0] * fitting + [1.0] * 3)
-    monkeypatch.setattr(ShadowTest, "misfit", lambda *_: next(verdicts))
-    monitor = WiringMonitor(default_head())
-    silence = np.zeros((32, 4, 64), np.float32)
-    assert [monitor.process(silence) for _ in range(fitting + 3)][-1] == expected
+def test_a_head_that_has_shown_its_shadow_outlasts_sounds_without_one():
+    shadowless = [heard(PAIR, azimuth) for azimuth in (30, 80, 280, 330)]
+    assert check(blocks(np.hstack([heard(HEAD, 40), heard(HEAD, 300), *shadowless]))) == ([True] * 48, [])
+
+
+def test_one_place_without_a_shadow_is_outweighed_by_the_first_sound_with_one():
+    directions, _ = check(blocks(np.hstack([*[heard(PAIR, 50)] * 5, heard(HEAD, 40)])))
+    assert directions == [False] * 40 + [True] * 8
+
+
+def test_the_motor_of_a_turning_pair_is_not_taken_for_a_shadow():
+    turning = [replace(block, yaw=np.linspace(0, 20, 33) + 20 * block.index) for block in blocks(heard(HEAD, 50))]
+    assert check(turning, head=PAIR) == ([True] * 8, [])
