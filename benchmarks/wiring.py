@@ -135,9 +135,10 @@ def trials(recording: Recording, rng: np.random.Generator) -> Iterator[tuple[str
         yield "pair taken for a head", default_head(), healthy
 
 
-def withheld(monitor: WiringMonitor, covariance: Array) -> list[bool]:
-    """For each block, whether it loses its directions."""
-    return [monitor.process(block) is not None for block in np.split(covariance, len(covariance) // FRAMES)]
+def verdicts(monitor: WiringMonitor, covariance: Array) -> list[tuple[bool, bool]]:
+    """For each block, whether it loses its directions, and whether a warning holds."""
+    blocks = np.split(covariance, len(covariance) // FRAMES)
+    return [(monitor.process(block) is not None, monitor.warning is not None) for block in blocks]
 
 
 def main(sounds: str, spatial: str, count: str = "1000", seed: str = "0") -> None:
@@ -149,20 +150,22 @@ def main(sounds: str, spatial: str, count: str = "1000", seed: str = "0") -> Non
         for name, head, covariance in trials(recording, rng):
             monitor = WiringMonitor(head)
             started = time.process_time()
-            faults = withheld(monitor, covariance)
+            faults = verdicts(monitor, covariance)
             seconds.append((time.process_time() - started) / (SAMPLES // BLOCK))
             flagged[name].append(faults)
             if name.startswith("healthy"):
                 flagged["healthy: each place as one long run"].append(
-                    withheld(long_runs.setdefault(name, WiringMonitor(head)), covariance)
+                    verdicts(long_runs.setdefault(name, WiringMonitor(head)), covariance)
                 )
             elif "speech" in recording.sounds:
                 flagged[f"{name}, with a talker"].append(faults)
-    print(f"| Input | Trials | Named within {EARLY_SECONDS:g} s | Named at all | Blocks without directions |")
+    print(f"| Input | Trials | Named within {EARLY_SECONDS:g} s | Named at all | Directions withheld |")
     for name, rows in sorted(flagged.items()):
-        blocks = np.array(rows)
-        early = blocks[:, : round(EARLY_SECONDS / BLOCK_SECONDS)].any(axis=1).mean()
-        print(f"| {name} | {len(blocks)} | {early:.3f} | {blocks.any(axis=1).mean():.3f} | {blocks.mean():.3f} |")
+        withheld, warned = np.array(rows).transpose(2, 0, 1)
+        named = withheld | warned
+        early = named[:, : round(EARLY_SECONDS / BLOCK_SECONDS)].any(axis=1).mean()
+        ever_named, ever_withheld = named.any(axis=1).mean(), withheld.any(axis=1).mean()
+        print(f"| {name} | {len(rows)} | {early:.3f} | {ever_named:.3f} | {ever_withheld:.3f} |")
     print(f"{1e3 * np.median(seconds):.3f} ms of CPU a block")
 
 

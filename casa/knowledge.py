@@ -51,7 +51,7 @@ class KnowledgeSource(ABC):
     feedback: ClassVar[tuple[type, ...]] = ()
     """Read from earlier blocks only, so that they may come from later stages."""
     gives: ClassVar[tuple[type, ...]] = ()
-    """What `run` may yield. No two stages of a preset give the same type."""
+    """What `run` may yield. No two stages of a preset give the same type, except for `Notice`."""
     on_demand: ClassVar[bool] = False
     """Left out of the agenda unless something reads what it gives."""
     priority: int = 0

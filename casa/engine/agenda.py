@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 from casa.errors import CasaError
 from casa.hypotheses import Block, Ticks
 from casa.knowledge import FastSource, KnowledgeSource
-from casa.records import Record
+from casa.records import Notice, Record
 
 
 def derive_agenda(
@@ -54,11 +54,11 @@ def _check_fast(name: str, source: FastSource, fast_producers: Mapping[type, str
 
 
 def _producers(sources: Mapping[str, KnowledgeSource]) -> dict[type, str]:
-    """The one stage that gives each type."""
+    """The one stage that gives each type. Any number of them may give notices."""
     producers: dict[type, str] = {}
     for name, source in sources.items():
         for kind in source.gives:
-            if producers.setdefault(kind, name) != name:
+            if producers.setdefault(kind, name) != name and kind is not Notice:
                 raise CasaError(f"both '{producers[kind]}' and '{name}' give {kind.__name__}; keep one")
     return producers
 

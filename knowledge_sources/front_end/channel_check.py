@@ -11,6 +11,7 @@ from casa.engine.compiled import compiled
 from casa.hypotheses import Block, Spectra, TwoEars
 from casa.knowledge import KnowledgeSource, Setup, Unavailable
 from casa.knowledge_sources.front_end.wiring import DEAD, WiringMonitor
+from casa.records import Notice
 
 SILENT = ("the left channel is silent", "the right channel is silent")
 DEAD_BELOW = 1e-5
@@ -69,7 +70,7 @@ class ChannelCheck(KnowledgeSource):
     """Gives `TwoEars`, which the localizers need, unless the channels show a fault."""
 
     wants = (Spectra,)
-    gives = (TwoEars,)
+    gives = (TwoEars, Notice)
     on_demand = True
 
     def __init__(self, setup: Setup, options: Any = None) -> None:
@@ -77,8 +78,9 @@ class ChannelCheck(KnowledgeSource):
         # Not in `restart`: a gap mends no wire, and the scheduler restarts a stage after each `Unavailable`.
         self._monitor = WiringMonitor(setup.head)
         self._fault: str | None = None
+        self._has_warned = False
 
-    def run(self, board: View) -> Iterator[TwoEars]:
+    def run(self, board: View) -> Iterator[TwoEars | Notice]:
         block = board.block
         is_live = block.stamp is not None
         if is_live and (block.samples == block.samples[:, :1]).all():
@@ -86,7 +88,12 @@ class ChannelCheck(KnowledgeSource):
         if not self.setup.trust_channels:
             self._fault = self._present_fault(board)
         if self._fault:
+            self._has_warned |= self._monitor.warning is not None  # the verdict says it all
             raise Unavailable(f"{self._fault}, so there are no directions (--trust-channels overrides this)")
+        warning = self._monitor.warning
+        if warning and not self._has_warned:
+            self._has_warned = True
+            yield Notice(time=block.start, kind="input", origin="channel_check", message=warning)
         yield TwoEars()
 
     def _present_fault(self, board: View) -> str | None:

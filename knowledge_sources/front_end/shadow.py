@@ -33,13 +33,13 @@ class _Model(NamedTuple):
     """The error that early reflections add, if no unit fits the delay."""
 
 
-HEAD = _Model(depth=0.9, depth_spread=0.35, own_db=0.7, room_db=1.5)
-MATCHED_PAIR = _Model(depth=0, depth_spread=0, own_db=0.3, room_db=0.6)
+HEAD = _Model(depth=1.05, depth_spread=0.35, own_db=0.9, room_db=2.3)
+MATCHED_PAIR = _Model(depth=0, depth_spread=0, own_db=0.3, room_db=0.3)
 """Only so even a pair is told from a head."""
 ANY_PAIR = _Model(depth=0, depth_spread=0, own_db=2.0, room_db=3.5)
 """Microphones that are said to be bare may be unlike each other, and mounted on a body."""
-GAIN_DB = 3.0
-CHANCE_DB = 1.2
+GAIN_DB = 2.0
+CHANCE_DB = 1.4
 """The standard deviations of the gain, and of one unit's level difference."""
 
 # Which sounds are judged
@@ -59,9 +59,11 @@ KEPT = 0.95
 DOUBT = 1.5
 """So much of each place's evidence against it is put down to chance."""
 MOST_FROM_A_PLACE = (-20.0, 8.0)
-MISFIT = 3.0
-MENDED = 1.0
-"""The verdict holds from when the places' sum reaches the first until it falls to the second."""
+SUSPECT = 4.0
+"""At this sum over the places, the user is warned. A head in a very reverberant room can reach it."""
+MISFIT = 6.5
+MENDED = 2.0
+"""The verdict holds from when the sum reaches the first until it falls to the second."""
 FORGIVEN = 0.5
 """While it holds, the share of its grounds that outlasts a sound that fits."""
 PROVEN = -30.0
@@ -128,6 +130,8 @@ class ShadowTest:
     def __init__(self, head: Head) -> None:
         self.misfits = False
         """The verdict so far."""
+        self.is_suspect = False
+        """There is evidence for a misfit, though perhaps too little for that verdict."""
         self._models = (MATCHED_PAIR, [HEAD]) if head.casts_a_shadow else (HEAD, [MATCHED_PAIR, ANY_PAIR])
         self._shadows = _shadows_by_delay(head if head.casts_a_shadow else default_head())
         self._places = [_Place() for _ in range(len(PLACES) + 1)]
@@ -151,6 +155,7 @@ class ShadowTest:
             self._forgive()
         total = sum(each.evidence for each in self._places)
         self.misfits = total > MENDED if self.misfits else total >= MISFIT
+        self.is_suspect = total >= SUSPECT
         self._is_settled = total <= PROVEN
 
     def _forgive(self) -> None:

@@ -16,6 +16,8 @@ NO_HEAD = (
     "the channels do not fit the head: nothing seems to stand between the microphones (bare ones need --mic-spacing)"
 )
 NO_PAIR = "the channels do not fit --mic-spacing: a head seems to stand between the microphones"
+MAYBE_NO_HEAD = "the channels may not fit the head; if the microphones are bare, give --mic-spacing"
+MAYBE_NO_PAIR = "the channels may not fit --mic-spacing; if a head stands between the microphones, leave it out"
 DEAD = {
     0: "the left microphone seems dead: it misses what the right one hears",
     1: "the right microphone seems dead: it misses what the left one hears",
@@ -57,9 +59,15 @@ class WiringMonitor:
     def __init__(self, head: Head) -> None:
         self._shadow = ShadowTest(head)
         self._misfit_cause = NO_HEAD if head.casts_a_shadow else NO_PAIR
+        self._misfit_warning = MAYBE_NO_HEAD if head.casts_a_shadow else MAYBE_NO_PAIR
         self._dead = _Suspicion(most=1)
         self._dead_ear = -1
         self._inverted = _Suspicion(most=2)
+
+    @property
+    def warning(self) -> str | None:
+        """A fault that is likely, but not sure enough to withhold directions for it."""
+        return self._misfit_warning if self._shadow.is_suspect else None
 
     def process(self, covariance: Array, is_undisturbed: bool = True) -> str | None:
         """The fault that holds after this block's [FRAMES, 4, BANDS] covariance, in words for the user.

@@ -84,6 +84,12 @@ def test_on_demand_stages_run_only_if_read():
     assert list(Scheduler(sources, [B]).sources) == ["a", "b", "c"]
 
 
+def test_several_stages_may_give_notices():
+    notice = Notice(time=0, kind="input", origin="stage", message="a warning")
+    sources = {name: stage(Notice, run=lambda self, board: [notice]) for name in "ab"}
+    assert Scheduler(sources).process(block(0)).posted == [notice, notice]
+
+
 def test_a_scheduler_for_nothing_else_runs_only_what_leads_up_to_the_request():
     sources = {"a": stage(A), "b": stage(B, needs=(A,)), "c": stage(C, needs=(B,))}
     assert list(Scheduler(sources, [B], nothing_else=True).sources) == ["a", "b"]

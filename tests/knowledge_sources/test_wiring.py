@@ -72,7 +72,8 @@ def test_a_fault_is_remembered_through_silence_and_gaps(cause):
 
 def test_bare_microphones_show_at_once_in_a_sound_without_treble():
     vowels = sosfilt(butter(16, 3700, fs=RATE, output="sos"), SYLLABLES)
-    assert not any(check(blocks(heard(PAIR, 40, vowels)))[0])
+    assert "may not fit" in check(blocks(heard(PAIR, 40, vowels))[:1])[1][0]
+    assert not any(check(blocks(heard(PAIR, 40, vowels)))[0][1:])
     assert all(check(blocks(heard(HEAD, 15, vowels)))[0])
 
 
@@ -138,6 +139,11 @@ def test_a_head_that_has_shown_its_shadow_outlasts_sounds_without_one():
 def test_one_place_without_a_shadow_is_outweighed_by_the_first_sound_with_one():
     directions, _ = check(blocks(np.hstack([*[heard(PAIR, 50)] * 5, heard(HEAD, 40)])))
     assert directions == [False] * 40 + [True] * 8
+
+
+def test_slight_evidence_of_bare_microphones_is_told_once_and_costs_no_directions():
+    directions, (message,) = check(blocks(heard(bare_pair(0.03), 35)))
+    assert all(directions) and "may not fit the head" in message
 
 
 def test_the_motor_of_a_turning_pair_is_not_taken_for_a_shadow():
