@@ -4,7 +4,7 @@ import numpy as np
 
 from casa.audio.cleaning import STEP, Cleaned
 from casa.audio.echo.delay import HEARD, SPAN, DelayFinder
-from casa.audio.echo.frames import BANDS, EDGES, SILENCE, step_spectra
+from casa.audio.echo.frames import SILENCE, step_powers
 from casa.audio.echo.path import EchoPath
 from casa.audio.echo.suppression import Suppressor
 from casa.conventions import BLOCK, HOP, HOPS_IN_A_TICK, RATE, Array
@@ -28,16 +28,18 @@ MICROPHONE = "the reference is no earlier than the ears, like another microphone
 
 def _warm_up() -> None:
     """Load the compiled loops now, since a live session cannot wait for that when the echo is found."""
-    silence = np.zeros((2, 2 * STEP), np.float32)
-    left = EchoPath(1.0).subtract(silence[:, :STEP].copy(), silence[0], np.zeros(1))
-    Suppressor(np.zeros(BANDS)).process(*left)
+    ears = np.zeros((2, STEP), np.float32)
+    left, powers = EchoPath(1.0).subtract(ears, np.zeros(2 * STEP, np.float32), np.zeros(1))
+    Suppressor(step_powers(ears)[0]).process(ears, left, powers)
 
 
 class EchoCanceller:
     """Until the reference is found in the ears, they pass unchanged."""
 
     def __init__(self) -> None:
-        self._history = np.zeros((3, KEPT), np.float32)
+        self._buffer = np.zeros((3, 2 * KEPT), np.float32)
+        self._history = self._buffer[:, :KEPT]
+        """The part of the buffer that is filled: the ears and the reference, up to now."""
         self._finder = DelayFinder()
         self._stages: tuple[EchoPath, Suppressor] | None = None
         self._delay = 0
@@ -52,7 +54,7 @@ class EchoCanceller:
 
     def clean(self, start: int, samples: Array, yaw: Array, speaks: Array | None) -> Cleaned:
         """As `Cleaner.clean`. The hops in which the robot `speaks` are its own as long as the delay is in doubt."""
-        turns = np.abs(np.diff(yaw[::HOPS_IN_A_TICK]))
+        turns = yaw[HOPS_IN_A_TICK::HOPS_IN_A_TICK] - yaw[:-1:HOPS_IN_A_TICK]
         ears = np.empty((2, samples.shape[1]), np.float32)
         own_voice = np.empty(samples.shape[1] // HOP, np.bool_)
         notices = []
@@ -62,7 +64,7 @@ class EchoCanceller:
             length = min(samples.shape[1] - done, period - self._samples % period)
             piece = slice(done, done + length)
             hops = slice(piece.start // HOP, piece.stop // HOP)
-            self._history = np.concatenate([self._history[:, -KEPT:], samples[:, piece]], axis=1, dtype=np.float32)
+            self._remember(samples[:, piece])
             ears[:, piece], own_voice[hops] = self._cancel(turns[piece.start // STEP : piece.stop // STEP])
             if self._in_doubt and speaks is not None:
                 own_voice[hops] |= speaks[hops] & self._may_echo(length)
@@ -73,6 +75,14 @@ class EchoCanceller:
                 notices += self._notices((start + done) / RATE)
         return Cleaned(ears, own_voice, notices)
 
+    def _remember(self, samples: Array) -> None:
+        """Add [3, n] samples to the history. Its latest part is moved only when the buffer is full."""
+        if self._history.shape[1] + samples.shape[1] > self._buffer.shape[1]:
+            self._buffer[:, :KEPT] = self._history[:, -KEPT:]
+            self._history = self._buffer[:, :KEPT]
+        self._history = self._buffer[:, : self._history.shape[1] + samples.shape[1]]
+        self._history[:, -samples.shape[1] :] = samples
+
     def _cancel(self, turns: Array) -> tuple[Array, Array]:
         """The ears' latest steps, one for each of the `turns`, and for each hop whether only the robot is heard."""
         length = len(turns) * STEP
@@ -82,11 +92,7 @@ class EchoCanceller:
         path, suppressor = self._stages
         end = self._history.shape[1] - max(0, self._delay - LEAD)
         reference = self._history[2, end - length - STEP : end]
-        cleaned, own_voice = suppressor.process(*path.subtract(ears, reference, turns))
-        # A muted microphone must stay silent, or the channel check could not name it.
-        steps = ears.reshape(2, -1, STEP)
-        is_muted = (steps == steps[..., :1]).all(axis=2, keepdims=True)
-        np.copyto(steps, cleaned.reshape(steps.shape), where=~is_muted)
+        own_voice = suppressor.process(ears, *path.subtract(ears, reference, turns))
         return ears, own_voice.repeat(HOPS_IN_A_TICK)
 
     def _may_echo(self, length: int) -> Array:
@@ -122,8 +128,7 @@ class EchoCanceller:
 
     def _quietest_step(self) -> Array:
         """[BANDS]: the least power that each band has had of late."""
-        spectra = step_spectra(self._history[:2, -min(KEPT, self._samples) :])
-        return np.add.reduceat((np.abs(spectra) ** 2).mean(axis=1), EDGES[:-1], axis=1).min(axis=0)
+        return step_powers(self._history[:2, -min(KEPT, self._samples) :]).min(axis=0)
 
     def _notices(self, time: float) -> list[Notice]:
         troubles = {

@@ -15,7 +15,7 @@ import numpy as np
 import scipy.fft
 
 from casa.audio.cleaning import STEP
-from casa.audio.echo.frames import BANDS, BINS, EDGES, HERTZ, SILENCE, SIZE, step_spectra, with_step_before
+from casa.audio.echo.frames import BANDS, BINS, EDGES, HERTZ, SILENCE, SIZE, band_sums
 from casa.conventions import SPEED_OF_SOUND, Array
 from casa.engine.compiled import compiled
 
@@ -56,6 +56,8 @@ UNCANCELLED = 2e-3
 TAIL_DECAY = 0.65
 """By this the echo past the last part fades in a step, as in a room with a T60 of 1 s."""
 _REAL, _IMAGINARY, _ECHO, _LEFT = range(4)
+_PLAIN, _CUBED = 2, 3
+"""The rows of a frame that follow the ears."""
 _HALF = np.float32(0.5)
 
 
@@ -86,8 +88,30 @@ def _power(value: complex) -> float:
 
 
 @compiled
-def _predict(state: _State, reference: Array, trimmed: int, out: Array) -> None:
-    """Take in the spectra [2, BINS] of x and x³, and put Σ W X and the part to be `trimmed` into `out` [4, BINS]."""
+def _framed(ears: Array, reference: Array, peak: float) -> tuple[Array, Array]:
+    """[steps, 4, SIZE]: each ear's step behind zeros, and x and x³ behind the step before. And the largest x so far."""
+    frames = np.zeros((ears.shape[1] // STEP, 4, SIZE), np.float32)
+    peaks = np.empty(len(frames))
+    largest = np.float32(peak)
+    for step in range(len(frames)):
+        frame = frames[step]
+        for ear in range(2):
+            heard = ears[ear, step * STEP :]
+            for index in range(STEP):
+                frame[ear, STEP + index] = heard[index]
+        played = reference[step * STEP :]
+        for index in range(SIZE):
+            frame[_PLAIN, index] = played[index]
+            frame[_CUBED, index] = played[index] ** 3
+            largest = max(largest, abs(played[index]))
+        peaks[step] = largest
+    return frames, peaks
+
+
+@compiled
+def _predict(state: _State, inputs: Array, trimmed: int) -> Array:
+    """Take in a frame's spectra. Gives [4, BINS]: Σ W X for each ear, and its part that is to be `trimmed`."""
+    out = np.empty((4, BINS), np.complex64)
     played = state.played
     older = played.reshape(-1)
     for part in range(PARTS - 1, 0, -1):
@@ -97,8 +121,8 @@ def _predict(state: _State, reference: Array, trimmed: int, out: Array) -> None:
             target[index] = source[index]
     bend = np.float32(state.bend[0])
     for index in range(BINS):
-        played[0, 0, index] = reference[0, index].real + bend * reference[1, index].real
-        played[0, 1, index] = reference[0, index].imag + bend * reference[1, index].imag
+        played[0, 0, index] = inputs[_PLAIN, index].real + bend * inputs[_CUBED, index].real
+        played[0, 1, index] = inputs[_PLAIN, index].imag + bend * inputs[_CUBED, index].imag
     for ear in range(2):
         echo = np.zeros((2, BINS), np.float32)
         for part in range(PARTS):
@@ -111,6 +135,17 @@ def _predict(state: _State, reference: Array, trimmed: int, out: Array) -> None:
         for index in range(BINS):
             out[ear, index] = complex(echo[0, index], echo[1, index])
             out[2 + ear, index] = complex(weight[0, index], weight[1, index])
+    return out
+
+
+@compiled
+def _subtract_and_trim(signals: Array, frame: Array) -> None:
+    """Turn the predicted echo in the first two rows into what is left, and cut the other two to one step."""
+    for ear in range(2):
+        for index in range(STEP):
+            signals[ear, index] = 0
+            signals[ear, STEP + index] = frame[ear, STEP + index] - signals[ear, STEP + index]
+            signals[2 + ear, STEP + index] = 0
 
 
 @compiled
@@ -120,20 +155,22 @@ def _mismatch(means: Array, heard: Array, left: Array, powers: Array) -> Array:
     It also adds this step's power of the predicted echo and of what is left to `powers` [2, BANDS].
     """
     mismatch = np.zeros(BANDS, np.float32)
+    products = np.empty((4, BINS), np.float32)
     for ear in range(2):
+        for index in range(BINS):
+            echo = heard[ear, index] - left[ear, index]
+            cross = left[ear, index] * echo.conjugate()
+            products[_REAL, index] = cross.real
+            products[_IMAGINARY, index] = cross.imag
+            products[_ECHO, index] = _power(echo)
+            products[_LEFT, index] = _power(left[ear, index])
+        sums = band_sums(products)
         for band in range(BANDS):
-            cross = np.complex64(0)
-            echo_power = left_power = SILENCE
-            for index in range(EDGES[band], EDGES[band + 1]):
-                echo = heard[ear, index] - left[ear, index]
-                cross += left[ear, index] * np.conj(echo)
-                echo_power += _power(echo)
-                left_power += _power(left[ear, index])
-            powers[0, band] += echo_power / 2
-            powers[1, band] += left_power / 2
+            powers[0, band] += sums[_ECHO, band] / 2
+            powers[1, band] += sums[_LEFT, band] / 2
             mean = means[ear, band]
-            for row, value in enumerate((cross.real + SILENCE, cross.imag + SILENCE, echo_power, left_power)):
-                mean[row] += MISMATCH_WEIGHT * (value - mean[row])
+            for row in range(4):
+                mean[row] += MISMATCH_WEIGHT * (sums[row, band] + SILENCE - mean[row])
             correlated = (mean[_REAL] ** 2 + mean[_IMAGINARY] ** 2) / mean[_ECHO]
             by_chance = mean[_LEFT] * min(1, CHANCE / (EDGES[band + 1] - EDGES[band]))
             mismatch[band] += min(1, max(0, correlated - by_chance) / mean[_ECHO]) / 2
@@ -143,9 +180,10 @@ def _mismatch(means: Array, heard: Array, left: Array, powers: Array) -> Array:
 @compiled
 def _expect(state: _State, change: Array) -> Array:
     """Add the path's `change` to P. Gives [3, BINS]: Σ P |X|², the last part's echo, and that of a flat spectrum."""
-    missed = np.zeros(BINS, np.float32)
-    last = np.zeros(BINS, np.float32)
-    flat = np.zeros(BINS, np.float32)
+    expected = np.zeros((3, BINS), np.float32)
+    missed = expected[0]
+    last = expected[1]
+    flat = expected[2]
     power = np.empty(BINS, np.float32)
     present = np.empty(BINS, np.float32)
     for part in range(PARTS):
@@ -168,27 +206,29 @@ def _expect(state: _State, change: Array) -> Array:
             missed[index] += doubt[index] * power[index]
             last[index] = present[index] * power[index]
             flat[index] += present[index] * loudness
-    return np.stack((missed, last, flat))
+    return expected
 
 
 @compiled
 def _learn_bend(state: _State, cubed: Array, left: Array, trust: Array, peak: float) -> Array:
-    """A Kalman update of a. Gives [BINS]: the power of the direct sound of x³. `peak` is the largest x so far."""
-    powers = np.zeros(BINS, np.float32)
-    slope = curvature = 0.0
+    """A Kalman update of a. Gives [BANDS]: the power of the direct sound of x³. `peak` is the largest x so far."""
+    powers = np.zeros((1, BINS), np.float32)
+    slope = curvature = np.float32(0)
     for ear in range(2):
         weight = state.weights[0, ear]
         for index in range(BINS):
-            effect = complex(weight[0, index], weight[1, index]) * cubed[index]
-            slope += trust[index] * (left[ear, index] * np.conj(effect)).real
-            curvature += trust[index] * _power(effect) / 2
-            powers[index] += _power(effect) / 2
+            real = weight[0, index] * cubed[index].real - weight[1, index] * cubed[index].imag
+            imaginary = weight[0, index] * cubed[index].imag + weight[1, index] * cubed[index].real
+            power = _HALF * (real * real + imaginary * imaginary)
+            slope += trust[index] * (left[ear, index].real * real + left[ear, index].imag * imaginary)
+            curvature += trust[index] * power
+            powers[0, index] += power
     most_doubt = BEND_DOUBT / peak**4
     doubt = min(most_doubt, state.bend[1] + BEND_DRIFT * most_doubt)
     state.bend[1] = doubt / (1 + doubt * curvature)
     limit = MOST_BEND / peak**2
     state.bend[0] = max(-limit, min(limit, state.bend[0] + state.bend[1] * slope))
-    return powers
+    return band_sums(powers)[0]
 
 
 @compiled
@@ -219,9 +259,7 @@ def _learn_path(state: _State, left: Array, trust: Array) -> None:
 
 
 @compiled
-def _update(
-    state: _State, spectra: Array, trimmed: int, heard: Array, cubed: Array, turn: float, peak: float, out: Array
-) -> None:
+def _update(state: _State, spectra: Array, trimmed: int, inputs: Array, turn: float, peak: float, out: Array) -> None:
     """Learn from E and the trimmed part in `spectra`. Put the power of E, and of the echo in it, into `out`."""
     left = spectra[:2]
     for ear in range(2):
@@ -229,7 +267,7 @@ def _update(
             state.weights[trimmed, ear, 0, index] = spectra[2 + ear, index].real
             state.weights[trimmed, ear, 1, index] = spectra[2 + ear, index].imag
     powers = np.zeros((2, BANDS), np.float32)
-    mismatch = _mismatch(state.means, heard, left, powers)
+    mismatch = _mismatch(state.means, inputs, left, powers)
     change = np.empty(BINS, np.float32)
     for band in range(BANDS):
         for index in range(EDGES[band], EDGES[band + 1]):
@@ -241,16 +279,15 @@ def _update(
         latest = _HALF * (_power(left[0, index]) + _power(left[1, index]))
         state.noise[index] = _HALF * (state.noise[index] + latest) + SILENCE
         trust[index] = np.float32(1) / (expected[0, index] + np.float32(2) * state.noise[index])
-    cubed_echo = _learn_bend(state, cubed, left, trust, peak)
+    cubed_echo = _learn_bend(state, inputs[_CUBED], left, trust, peak)
     _learn_path(state, left, trust)
+    in_bands = band_sums(expected)
     for band in range(BANDS):
-        missed = last = flat = bent = 0.0
-        for index in range(EDGES[band], EDGES[band + 1]):
-            # Half of a spectrum of two steps falls into one.
-            missed += expected[0, index] / 2
-            last += expected[1, index] / 2
-            flat += expected[2, index] / 2
-            bent += cubed_echo[index] / 2
+        # Half of a spectrum of two steps falls into one.
+        missed = in_bands[0, band] / 2
+        last = in_bands[1, band] / 2
+        flat = in_bands[2, band] / 2
+        bent = cubed_echo[band] / 2
         distorted = DISTORTION * flat + BEND_MISSED * state.bend[0] ** 2 * bent
         uncancelled = (UNCANCELLED + mismatch[band]) * powers[0, band]
         out[0, band] = powers[1, band]
@@ -277,39 +314,27 @@ class EchoPath:
         self._steps = 0
 
     def subtract(self, ears: Array, reference: Array, turns: Array) -> tuple[Array, Array]:
-        """The `step_spectra` of what is left of the `ears` [2, n], and [steps, 2, BANDS]: its power, and the echo's.
+        """The [steps, 2, BINS] spectra of what is left of the `ears` [2, n], and its power and its echo's.
 
-        `reference` is [STEP + n], and ends with the ears. `turns` are the head's degrees of turn in each step.
+        The powers are [steps, 2, BANDS]. `reference` is [STEP + n], and ends with the ears. `turns` are the head's
+        degrees of turn in each step.
         """
-        heard = step_spectra(ears)
-        played = with_step_before(step_spectra(np.stack([reference, reference * reference * reference])))
-        peaks = np.abs(reference[STEP:]).reshape(-1, STEP).max(axis=1).tolist()
-        left = np.empty_like(heard)
-        powers = np.empty((len(heard), 2, BANDS), np.float32)
-        rows = np.empty((4, BINS), np.complex64)
+        frames, peaks = _framed(ears, reference, self._peak)
+        self._peak = peaks.item(-1)
+        inputs = scipy.fft.rfft(frames)
+        left = np.empty((len(frames), 2, BINS), np.complex64)
+        powers = np.empty((len(frames), 2, BANDS), np.float32)
         for step, turn in enumerate(turns.tolist()):
-            self._peak = max(self._peak, peaks[step])
             # A part must stay one step long. One is trimmed each time, in the transforms that the ears need anyway.
             part = self._part_to_trim()
-            _predict(self._state, played[step], part, rows)
-            signals = scipy.fft.irfft(rows, SIZE)
-            _subtract_and_trim(signals, ears, step * STEP)
+            signals = scipy.fft.irfft(_predict(self._state, inputs[step], part))
+            _subtract_and_trim(signals, frames[step])
             spectra = scipy.fft.rfft(signals)
             left[step] = spectra[:2]
-            _update(self._state, spectra, part, heard[step], played[step, 1], turn, self._peak, powers[step])
+            _update(self._state, spectra, part, inputs[step], turn, peaks.item(step), powers[step])
         return left, powers
 
     def _part_to_trim(self) -> int:
         """The first, which holds the direct sound, every other time, and the others in turn."""
         self._steps += 1
         return 0 if self._steps % 2 else 1 + self._steps // 2 % (PARTS - 1)
-
-
-@compiled
-def _subtract_and_trim(signals: Array, ears: Array, start: int) -> None:
-    """Turn the predicted echo in the first two rows into what is left, and cut the other two to one step."""
-    for ear in range(2):
-        for index in range(STEP):
-            signals[ear, index] = 0
-            signals[ear, STEP + index] = ears[ear, start + index] - signals[ear, STEP + index]
-            signals[2 + ear, STEP + index] = 0

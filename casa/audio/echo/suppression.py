@@ -10,7 +10,7 @@ import numpy as np
 import scipy.fft
 
 from casa.audio.cleaning import STEP
-from casa.audio.echo.frames import BANDS, BINS, EDGES, SILENCE, SIZE, with_step_before
+from casa.audio.echo.frames import BANDS, BINS, EDGES, SILENCE, SIZE
 from casa.conventions import Array
 from casa.engine.compiled import compiled
 
@@ -31,6 +31,8 @@ FADE = 64
 NOISE_STEPS = 97
 """After so many steps the noise repeats."""
 _FADING = np.linspace(1, 0, FADE, dtype=np.float32)
+_ONE_STEP_EARLIER = np.resize(np.array([1, -1], np.float32), BINS)
+"""Times a step's spectrum, it moves the step to the front of its frame."""
 
 
 @cache
@@ -45,8 +47,11 @@ def _tables() -> tuple[Array, Array, Array]:
 
 
 @compiled
-def _judge(powers: Array, background: Array, gains: Array, fills: Array, own_voice: Array) -> None:
-    """For each step, fill in each band's gain and noise amplitude, and whether only the robot is heard."""
+def _judge(powers: Array, background: Array) -> tuple[Array, Array, Array]:
+    """Each band's log gain and noise amplitude, both [steps, BANDS], and whether only the robot is heard."""
+    log_gains = np.empty((len(powers), BANDS), np.float32)
+    fills = np.empty((len(powers), BANDS), np.float32)
+    own_voice = np.empty(len(powers), np.bool_)
     for step in range(len(powers)):
         is_alone = True
         for band in range(BANDS):
@@ -57,10 +62,68 @@ def _judge(powers: Array, background: Array, gains: Array, fills: Array, own_voi
             elif power > MARGIN * echo:
                 background[band] *= BACKGROUND_RISE
             gain = max(LEAST_GAIN, 1 - MARGIN * echo / max(power, background[band]))
-            gains[step, band] = gain
+            log_gains[step, band] = np.log(gain)
             fills[step, band] = np.sqrt((1 - gain**2) * background[band] / (EDGES[band + 1] - EDGES[band]))
             is_alone &= power < STANDS_OUT * (echo + background[band])
         own_voice[step] = is_alone and MARGIN * powers[step, 1].sum() > background.sum()
+    return log_gains, fills, own_voice
+
+
+@compiled
+def _in_bins(by_band: Array, table: Array) -> Array:
+    """[BANDS] @ [BANDS, BINS]."""
+    by_bin = np.zeros(BINS, np.float32)
+    for band in range(BANDS):
+        for index in range(BINS):
+            by_bin[index] += by_band[band] * table[band, index]
+    return by_bin
+
+
+@compiled
+def _filtered(left: Array, log_gains: Array, fills: Array, steps: int, last: Array, *tables: Array) -> Array:
+    """[steps, 4, BINS]: each ear filtered and filled, and what the step before's filter would have added to that.
+
+    `last` [3, BINS] holds that step's two spectra and its filter, and is kept up to date. `steps` came before.
+    """
+    spread, to_phase, noises = tables
+    spectra = np.empty((len(left), 4, BINS), np.complex64)
+    response = np.empty(BINS, np.complex64)
+    for step in range(len(left)):
+        log_gain = _in_bins(log_gains[step], spread)
+        phase = _in_bins(log_gains[step], to_phase)
+        fill = _in_bins(fills[step], spread)
+        noise = noises[(steps + step) % NOISE_STEPS]
+        for index in range(BINS):
+            gain = np.exp(log_gain[index])
+            response[index] = complex(gain * np.cos(phase[index]), gain * np.sin(phase[index]))
+        for ear in range(2):
+            for index in range(BINS):
+                both_steps = left[step, ear, index] + last[ear, index] * _ONE_STEP_EARLIER[index]
+                spectra[step, ear, index] = both_steps * response[index] + noise[ear, index] * fill[index]
+                spectra[step, 2 + ear, index] = both_steps * (last[2, index] - response[index])
+                last[ear, index] = left[step, ear, index]
+        for index in range(BINS):
+            last[2, index] = response[index]
+    return spectra
+
+
+@compiled
+def _replace(ears: Array, signals: Array) -> None:
+    """Put the [steps, 4, SIZE] transforms of `_filtered` in place of the ears' [2, n] samples."""
+    for step in range(len(signals)):
+        for ear in range(2):
+            samples = ears[ear, step * STEP : (step + 1) * STEP]
+            if _is_constant(samples):
+                continue  # a muted microphone must stay silent, or the channel check could not name it
+            for index in range(STEP):
+                samples[index] = signals[step, ear, STEP + index]
+            for index in range(FADE):
+                samples[index] += _FADING[index] * signals[step, 2 + ear, STEP + index]
+
+
+@compiled
+def _is_constant(samples: Array) -> bool:
+    return (samples == samples[0]).all()
 
 
 class Suppressor:
@@ -69,26 +132,13 @@ class Suppressor:
     def __init__(self, background: Array) -> None:
         """`background` [BANDS] is a first guess of the power that is there when nothing sounds."""
         self._background = (background + SILENCE).astype(np.float32)
-        self._left = np.zeros((1, 2, BINS), np.complex64)
-        self._filter = np.ones((1, 1, BINS), np.complex64)
+        self._last = np.outer([0, 0, 1], np.ones(BINS)).astype(np.complex64)
         self._steps = 0
 
-    def process(self, left: Array, powers: Array) -> tuple[Array, Array]:
-        """The ears [2, n], and for each step whether only the robot is heard. See `EchoPath.subtract`."""
-        spread, to_phase, noise = _tables()
-        gains, fills = np.empty((2, len(left), BANDS), np.float32)
-        own_voice = np.empty(len(left), np.bool_)
-        _judge(powers, self._background, gains, fills, own_voice)
-        log_gains = np.log(gains)
-        magnitude = np.exp(log_gains @ spread)
-        phase = log_gains @ to_phase
-        filters = np.concatenate([self._filter, (magnitude * (np.cos(phase) + 1j * np.sin(phase)))[:, None]])
-        spectra = with_step_before(np.concatenate([self._left, left]))
-        filling = noise[(self._steps + np.arange(len(left))) % NOISE_STEPS] * (fills @ spread)[:, None]
-        samples = scipy.fft.irfft(spectra * filters[1:] + filling)[..., STEP:]
-        change = scipy.fft.irfft(spectra * (filters[:-1] - filters[1:]))
-        samples[..., :FADE] += _FADING * change[..., STEP : STEP + FADE]
-        self._left = left[-1:]
-        self._filter = filters[-1:]
+    def process(self, ears: Array, left: Array, powers: Array) -> Array:
+        """Clean the [2, n] `ears` in place. Gives for each step whether only the robot is heard."""
+        log_gains, fills, own_voice = _judge(powers, self._background)
+        spectra = _filtered(left, log_gains, fills, self._steps, self._last, *_tables())
+        _replace(ears, scipy.fft.irfft(spectra))
         self._steps += len(left)
-        return samples.swapaxes(0, 1).reshape(2, -1), own_voice
+        return own_voice
