@@ -22,6 +22,7 @@ nav:
       - docs/directions.md
       - docs/alerts.md
       - docs/extraction.md
+      - docs/speech.md
       - docs/scenes.md
   - Changing it:
       - docs/presets.md

@@ -22,7 +22,7 @@ from casa.engine.blackboard import Page
 from casa.engine.session import Sink, Step
 from casa.errors import CasaError
 from casa.hypotheses import Extracted, StreamAudio
-from casa.records import Notice, Record, parse_record
+from casa.records import Notice, Record, Utterance, parse_record
 from casa.spatial.yaw import YawReadings
 
 QUEUE_LIMIT = 1_000
@@ -115,8 +115,10 @@ def _queueing_publisher(context: zmq.Context) -> zmq.Socket:
     return socket
 
 
-def _send(socket: zmq.Socket, record: Record) -> None:
+def _send(socket: zmq.Socket, record: Record, with_voices: bool = False) -> None:
     fields = record.model_dump(mode="python" if isinstance(record, Audio | Playback) else "json")
+    if with_voices and isinstance(record, Utterance):
+        fields["pcm"] = record.pcm
     socket.send_multipart([record.topic.encode(), msgpack.packb(fields)])
 
 
@@ -139,11 +141,12 @@ class Publisher(Sink):
     def __init__(self, host: str, port: int, with_audio: bool) -> None:
         self._socket = _attach(zmq.Context.instance().socket(zmq.PUB), host, port, bind=True)
         self.asks_for = (StreamAudio,) if with_audio else ()
+        self.would_like = (Utterance,) if with_audio else ()
 
     def write(self, step: Step) -> None:
         audio = audio_records(step.page, bool(self.asks_for)) if step.page else ()
         for record in (*step.records, *audio):
-            _send(self._socket, record)
+            _send(self._socket, record, with_voices=bool(self.asks_for))
 
     def close(self) -> None:
         self._socket.close()

@@ -21,7 +21,7 @@ from casa.knowledge import Neck, Setup
 from casa.launch.assembly.keywords import Keywords, read_options
 from casa.launch.assembly.opening import open_session
 from casa.launch.assembly.recordings import Recording
-from casa.records import Event, Notice, Record, Scene
+from casa.records import Event, Notice, Record, Scene, Utterance
 from casa.spatial.yaw import YawReadings, read_yaw
 
 
@@ -49,7 +49,8 @@ def replay_records(path: str | Path, *, audio: bool = False, **options: Unpack[K
 
     Args:
         path: An audio file, or a session folder.
-        audio: Also give each source's sound, as `Audio` records. What `extract` names comes in any case.
+        audio: Also give each source's sound as `Audio` records, and speech as `Utterance` records. What `extract`
+            names comes in any case.
         **options: The session options, such as `preset="mine.toml"`.
 
     Raises:
@@ -74,7 +75,7 @@ class Listener:
         rate: The sampling rate in Hz.
         on_record: Called with every record, from within `push` and `finish`: scenes, events, a plug-in's records and
             the neck's commands. Onsets come as soon as they are heard, between scenes.
-        audio: Also give `on_record` each source's sound, as `Audio` records.
+        audio: Also give `on_record` each source's sound as `Audio` records, and speech as `Utterance` records.
         neck_limit: How many degrees the commands may turn the neck to each side.
         **options: The session options, such as `head="robot.sofa"`.
 
@@ -188,9 +189,10 @@ class Listener:
 
 
 class _AskingForAudio(Sink):
-    """The sources' sounds are only computed if an output asks for them."""
+    """The sources' sounds and the utterances are only computed if an output asks for them."""
 
     asks_for = (StreamAudio,)
+    would_like = (Utterance,)
 
 
 def _sinks(audio: bool) -> list[Sink]:

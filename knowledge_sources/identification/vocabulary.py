@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from casa.errors import CasaError
 from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.identification.detectors import Detector
-from casa.knowledge_sources.identification.names import lineage
+from casa.knowledge_sources.identification.names import SPEECH, lineage
 from casa.knowledge_sources.identification.naming import Namer
 from casa.knowledge_sources.identification.tagger import Tagger
 
@@ -40,6 +40,13 @@ def require_known_names(stages: Mapping[str, KnowledgeSource]) -> None:
             for name in [asked] if isinstance(asked, str) else asked:
                 if name not in classes and name not in tags:
                     raise CasaError(f"{called}: unknown name '{name}'; {_advice(name, classes, tags)}")
+
+
+def require_speech(stages: Mapping[str, KnowledgeSource]) -> None:
+    """Refuse to wait for utterances where nothing can tell speech from other sounds."""
+    classes, tags = vocabulary(stages.values())
+    if SPEECH not in classes + tags:
+        raise CasaError("--utterances: this preset does not know speech; use another, or add --tagger")
 
 
 def _advice(name: str, classes: list[str], tags: list[str]) -> str:

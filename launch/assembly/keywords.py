@@ -54,6 +54,8 @@ class Keywords(TypedDict, total=False):
     """A new folder for the session's log."""
     streams: str | Path | None
     """A new folder for one WAV file a source."""
+    utterances: str | Path | None
+    """A new folder for one mono WAV file an utterance, for a speech recogniser."""
     save: str | Iterable[str] | None
     """The stages' arrays to keep in `out`, such as `ratemap`."""
 

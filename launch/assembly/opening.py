@@ -9,7 +9,7 @@ from casa.engine.session import Session, Sink
 from casa.errors import CasaError
 from casa.hypotheses import Hypothesis
 from casa.knowledge import Setup
-from casa.knowledge_sources.identification.vocabulary import require_known_names
+from casa.knowledge_sources.identification.vocabulary import require_known_names, require_speech
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.preset import Preset
 from casa.storage.arrays import ArrayWriter
@@ -18,6 +18,7 @@ from casa.storage.live import OneFolder, OpenWriters, RotatingFolders, Rotation
 from casa.storage.outputs import NewFiles, require_unused
 from casa.storage.sessions import DESCRIPTION, SessionWriter, describe
 from casa.storage.streams import StreamWriter
+from casa.storage.utterances import UtteranceWriter
 
 
 def open_session(
@@ -39,12 +40,15 @@ def open_session(
     setup = replace(setup, input=readable_name(setup.input))
     sources = preset.build(setup)
     require_known_names(sources)
-    given = [kind for source in sources.values() for kind in source.gives if issubclass(kind, Hypothesis)]
-    saved = _saved_kinds(options, given)
+    given = [kind for source in sources.values() for kind in source.gives]
+    saved = _saved_kinds(options, [kind for kind in given if issubclass(kind, Hypothesis)])
     asked_for: list[type] = [*saved, *(kind for sink in sinks for kind in sink.asks_for)]
     asked_for += [kind for sink in sinks for kind in sink.would_like if kind in given]
     if options.streams:
         asked_for += StreamWriter.asks_for
+    if options.utterances:
+        require_speech(sources)
+        asked_for += UtteranceWriter.asks_for
     scheduler = Scheduler(sources, asked_for, live)
 
     outputs: list[tuple[Path, OpenWriters]] = []
@@ -58,6 +62,8 @@ def open_session(
         outputs.append((Path(options.out), open_log))
     if options.streams:
         outputs.append((Path(options.streams), lambda folder, files, _: [StreamWriter(folder, files)]))
+    if options.utterances:
+        outputs.append((Path(options.utterances), lambda folder, files, _: [UtteranceWriter(folder, files)]))
     writers = _rotating(outputs, rotation) if rotation else _in_new_folders(outputs, new_files or NewFiles(), live)
     return Session(scheduler, writers + sinks, live)
 

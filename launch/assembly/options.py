@@ -40,16 +40,17 @@ class Options:
     tagger: str | Path | None = None
     out: str | Path | None = None
     streams: str | Path | None = None
+    utterances: str | Path | None = None
     save: tuple[str, ...] = ()
 
     @property
     def folders(self) -> list[Path]:
         """The folders that a session fills."""
-        return [Path(folder) for folder in (self.out, self.streams) if folder]
+        return [Path(folder) for folder in (self.out, self.streams, self.utterances) if folder]
 
     def with_absolute_paths(self) -> "Options":
         """The same options, for a process that works in another directory."""
-        names = ["head", "profile", "yaw", "tagger", "out", "streams"]
+        names = ["head", "profile", "yaw", "tagger", "out", "streams", "utterances"]
         if self.preset and Path(self.preset).is_file():
             names.append("preset")
         paths: dict[str, Any] = {name: Path(getattr(self, name)).absolute() for name in names if getattr(self, name)}
@@ -78,6 +79,8 @@ class Options:
             preset = preset.changed("head_control", strategy=self.strategy)
         if self.extract:
             preset = preset.changed("extractor", enabled=True, labels=list(self.extract))
+        if self.utterances:
+            preset = preset.changed("utterances", enabled=True)
         if self.alert:
             preset = preset.changed("alerts", names=list(self.alert))
         if self.sensitivity.overall is not None:

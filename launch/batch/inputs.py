@@ -12,6 +12,7 @@ from casa.messages import tell
 from casa.storage.files import readable_name
 from casa.storage.sessions import DESCRIPTION, StoredSession
 from casa.storage.streams import STREAM_NAME
+from casa.storage.utterances import INDEX
 
 MAX_NAMED = 20
 """Of the files that are skipped for one reason; the rest are counted."""
@@ -70,7 +71,8 @@ def _reason_to_skip(path: Path) -> str | None:
         return "links to folders are not followed"
     names = [child.name for child in path.iterdir() if not child.name.startswith(".")]
     holds_only_streams = bool(names) and all(map(STREAM_NAME.fullmatch, names))
-    return _OUTPUTS if holds_only_streams or (path / FOLDER).is_dir() else None
+    holds_utterances = INDEX in names and not _is_session(path)
+    return _OUTPUTS if holds_only_streams or holds_utterances or (path / FOLDER).is_dir() else None
 
 
 def _is_session(folder: Path) -> bool:

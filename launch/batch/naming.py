@@ -111,7 +111,8 @@ def in_own_folders(options: Options, name: str) -> Options:
     """The options of the one input that has this name."""
     out = Path(options.out, name) if options.out else None
     streams = Path(options.streams, name) if options.streams else None
-    return replace(options, out=out, streams=streams)
+    utterances = Path(options.utterances, name) if options.utterances else None
+    return replace(options, out=out, streams=streams, utterances=utterances)
 
 
 def _take_name(path: Path, taken: set[str]) -> str:

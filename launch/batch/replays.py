@@ -120,7 +120,7 @@ def _kept_jobs(replays: list[_Replay], options: Options, finished: FinishedJobs)
 def _settings_fingerprint(options: Options) -> str:
     """Of the code, the preset and the options. A file that an option names stands for its content."""
     values = vars(options.with_absolute_paths())
-    given = {name: bool(values[name]) for name in ("out", "streams", "preset")}
+    given = {name: bool(values[name]) for name in ("out", "streams", "utterances", "preset")}
     files = {name: content_digest(path) for name, path in values.items() if isinstance(path, Path) and path.is_file()}
     return fingerprint(code_fingerprint(), options.chosen_preset().fingerprint_parts(), values | files | given)
 

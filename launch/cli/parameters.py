@@ -135,12 +135,13 @@ RESULTS = option_group(
     option("--out", type=PATH, metavar="DIR", help="A new folder for the session's log."),
     listing("--save", "The stages' arrays to keep in that folder, as in ratemap,masks."),
     option("--streams", type=PATH, metavar="DIR", help="A new folder for one WAV file a source."),
+    option("--utterances", type=PATH, metavar="DIR", help="A new folder for one mono WAV file an utterance."),
 )
 SERVERS = option_group(
     "Dashboard and bus",
     flag("--web", help="Serve the dashboard."),
     flag("--publish", help="Send every record over ZeroMQ."),
-    flag("--publish-audio", help="Publish each source's sound as well."),
+    flag("--publish-audio", help="Publish each source's sound as well, and utterances."),
     HOST,
     WEB_PORT,
     BUS_PORT,
