@@ -114,6 +114,10 @@ class Mixture:
     """[BANDS], the fan's profile, in the scenes where it is known."""
     elevations: Array | None = None
     """[sources] degrees, in the scenes whose sources are not level."""
+    head: Head | None = None
+    """The head that heard the scene."""
+    room: str = ""
+    """Where it was heard, in words."""
 
     @property
     def heard_azimuths(self) -> Array:
@@ -145,7 +149,8 @@ def draw_mixture(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> Mixture
             sounds[index] = _tone(samples, rng)
     azimuths = _draw_paths(len(sounds), settings, rng)
     elevations = rng.triangular(-30, 20, 70, len(sounds)) if _happens(settings.raised, rng) else None
-    images = _render(corpus, head, [sound.samples for sound in sounds], azimuths, elevations, yaw, settings, rng)
+    dry = [sound.samples for sound in sounds]
+    images, room = _render(corpus, head, dry, azimuths, elevations, yaw, settings, rng)
     spread = rng.choice(settings.level_spreads_db)
     for index, image in enumerate(images):
         level_db = -settings.scene.snr_db * bool(index) if settings.scene else rng.uniform(-spread, spread)
@@ -163,7 +168,7 @@ def draw_mixture(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> Mixture
     ears = images.sum(axis=0) + background * microphones
     if _happens(settings.compressed, rng):
         ears = _through_vorbis(ears, rng)
-    return Mixture(ears, images, sounds, azimuths, yaw, activity_db, assumed_head, profile, elevations)
+    return Mixture(ears, images, sounds, azimuths, yaw, activity_db, assumed_head, profile, elevations, head, room)
 
 
 def _happens(share: float, rng: Rng) -> bool:
@@ -294,8 +299,8 @@ def _render(
     yaw: Array,
     settings: MixtureSettings,
     rng: Rng,
-) -> Array:
-    """Images [sources, 2, samples] in free field, a shoebox, or the reverberation of a measured room."""
+) -> tuple[Array, str]:
+    """Images [sources, 2, samples] in free field, a shoebox, or the reverberation of a measured room; and which."""
     kind, shoebox = rng.random(), _draw_shoebox(settings, rng)
     free_field, in_measured = kind < settings.free_field, kind > 1 - settings.measured_rooms
     in_measured &= head.casts_a_shadow  # they were measured with one
@@ -321,7 +326,7 @@ def _render(
             reflections = np.pad(reflections, ((0, 0), (int(rng.integers(60)), 0)))
             gain = 10 ** (rng.uniform(-10, 4) / 20) / np.sqrt((reflections**2).sum() / 2)
             image += Convolver().fixed(dry, (reflections * gain).astype(np.float32))
-    return images
+    return images, "measured" if measured else "free field" if free_field else f"shoebox of T60 {shoebox.t60:.2f} s"
 
 
 def _background(corpus: Corpus, head: Head, samples: int, noiseless: float, rng: Rng) -> Array:
