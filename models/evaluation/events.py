@@ -86,10 +86,16 @@ def score_events(true: Sequence[TimedEvent], said: Sequence[TimedEvent]) -> Tall
     shape = len(true), len(said)
     timely = np.array([abs(onset - other) <= COLLAR for _, onset in true for _, other in said], bool).reshape(shape)
     alike = np.array([label == other for label, _ in true for other, _ in said], bool).reshape(shape)
+    return tally_events(timely, alike)
+
+
+def tally_events(timely: Array, alike: Array) -> Tally:
+    """From [true, said] bools that tell which pairs of events agree in time, and which in class."""
+    true, said = timely.shape
     # One hit is worth more than all substitutions together.
-    worth = np.where(timely, np.where(alike, len(true) + 1, 1), 0)
+    worth = np.where(timely, np.where(alike, true + 1, 1), 0)
     pairs = linear_sum_assignment(worth, maximize=True)
     hits = int((timely & alike)[pairs].sum())
     paired = int(timely[pairs].sum())
-    errors = len(true) + len(said) - paired - hits
-    return Counter(true_events=len(true), said_events=len(said), event_hits=hits, event_errors=errors)
+    errors = true + said - paired - hits
+    return Counter(true_events=true, said_events=said, event_hits=hits, event_errors=errors)
