@@ -134,12 +134,26 @@ class HairCells(Hypothesis):
     """[bands] in Hz."""
 
 
+@dataclass(frozen=True)
+class Grid:
+    """Where the bands and frames of a gammatone representation lie. A stage of your own need not say."""
+
+    centres: tuple[float, ...]
+    """Of the bands, in Hz."""
+    window: int
+    hop: int
+    """Samples in a frame, and from one frame to the next."""
+    start: int = 0
+    """The first frame's first sample, counted from the block's. It is negative if the frame began earlier."""
+
+
 @dataclass(frozen=True, eq=False)
 class Ratemap(Hypothesis):
     name = "ratemap"
     ragged = True
     power: Array
-    """[frames, bands, 2]; 20 ms frames every 10 ms, 50 a block (49 in the first)."""
+    """[frames, bands, 2]; by default 20 ms frames every 10 ms, 50 a block (49 in the first)."""
+    grid: Grid | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,6 +162,7 @@ class Onsets(Hypothesis):
     ragged = True
     strength: Array
     """[frames, bands, 2] dB, on the ratemap's frames."""
+    grid: Grid | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +172,7 @@ class SpectralFeatures(Hypothesis):
     values: Array
     """[frames, 14, 2], on the ratemap's frames: centroid, crest, spread, entropy, brightness, high-frequency
     content, decrease, flatness, flux, kurtosis, skewness, irregularity, roll-off and variation."""
+    grid: Grid | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,12 +180,13 @@ class Modulation(Hypothesis):
     name = "ams"
     ragged = True
     amplitude: Array
-    """[frames, 16 bands, 8 filters from 2 to 256 Hz, 2]; 128 ms frames every 32 ms."""
+    """[frames, bands, 8 filters from 2 to 256 Hz, 2]; by default 16 bands, and 128 ms frames every 32 ms."""
+    grid: Grid | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class BinauralCues(Hypothesis):
-    """On the ratemap's frames. A source on the left has a negative `itd` and `ild`."""
+    """By default on the ratemap's frames. A source on the left has a negative `itd` and `ild`."""
 
     name = "binaural"
     ragged = True
@@ -180,6 +197,7 @@ class BinauralCues(Hypothesis):
     ild: Array
     """[frames, bands] dB."""
     coherence: Array
+    grid: Grid | None = None
 
 
 @dataclass(frozen=True, eq=False)

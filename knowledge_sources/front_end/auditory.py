@@ -1,16 +1,15 @@
 """The stages of the gammatone front end. Each runs only if something reads it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from pydantic import Field
-
-from casa.config import Settings
 from casa.conventions import Array
 from casa.engine.blackboard import View
 from casa.hypotheses import BinauralCues, HairCells, Levelled, Modulation, Onsets, Ratemap, SpectralFeatures
 from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.front_end.binaural import BinauralExtractor
-from casa.knowledge_sources.front_end.gammatone import GammatoneBank, RatemapExtractor, hair_cells
+from casa.knowledge_sources.front_end.gammatone import RatemapExtractor, hair_cells
+from casa.knowledge_sources.front_end.layout import BankOptions, FrameClock, FrameOptions, ModulationOptions
 from casa.knowledge_sources.front_end.level import LevelControl
 from casa.knowledge_sources.front_end.modulation import ModulationExtractor
 from casa.knowledge_sources.front_end.ratemap_features import Predecessors, onset_strength, spectral_features
@@ -35,12 +34,10 @@ class HairCellSource(KnowledgeSource):
     wants = (Levelled,)
     gives = (HairCells,)
     on_demand = True
-
-    class Options(Settings):
-        bands: int = Field(32, ge=2, le=256)
+    Options = BankOptions
 
     def restart(self) -> None:
-        self._bank = GammatoneBank(self.options.bands)
+        self._bank = self.options.bank()
 
     def run(self, board: View) -> Iterator[HairCells]:
         samples = (board.get(Levelled) or board.block).samples
@@ -53,14 +50,17 @@ class RatemapSource(KnowledgeSource):
     needs = (HairCells,)
     gives = (Ratemap,)
     on_demand = True
+    Options = FrameOptions
 
     def restart(self) -> None:
         self._extractor: RatemapExtractor | None = None
+        self._clock = FrameClock(*self.options.in_samples)
 
     def run(self, board: View) -> Iterator[Ratemap]:
         cells = board[HairCells]
-        self._extractor = self._extractor or RatemapExtractor(len(cells.centres))
-        yield Ratemap(self._extractor.process(cells.signal))
+        self._extractor = self._extractor or RatemapExtractor(len(cells.centres), *self.options.in_samples)
+        power = self._extractor.process(cells.signal)
+        yield Ratemap(power, self._clock.grid(cells.centres, len(power)))
 
 
 class BinauralSource(KnowledgeSource):
@@ -69,12 +69,16 @@ class BinauralSource(KnowledgeSource):
     needs = (HairCells,)
     gives = (BinauralCues,)
     on_demand = True
+    Options = FrameOptions
 
     def restart(self) -> None:
-        self._extractor = BinauralExtractor()
+        self._extractor = BinauralExtractor(*self.options.in_samples)
+        self._clock = FrameClock(*self.options.in_samples)
 
     def run(self, board: View) -> Iterator[BinauralCues]:
-        yield self._extractor.process(board[HairCells].signal)
+        cells = board[HairCells]
+        cues = self._extractor.process(cells.signal)
+        yield replace(cues, grid=self._clock.grid(cells.centres, len(cues.itd)))
 
 
 class ModulationSource(KnowledgeSource):
@@ -83,13 +87,17 @@ class ModulationSource(KnowledgeSource):
     wants = (Levelled,)
     gives = (Modulation,)
     on_demand = True
+    Options = ModulationOptions
 
     def restart(self) -> None:
-        self._extractor = ModulationExtractor()
+        self._bank = self.options.bank()
+        self._extractor = ModulationExtractor(self._bank, *self.options.in_samples)
+        self._clock = FrameClock(*self.options.in_samples)
 
     def run(self, board: View) -> Iterator[Modulation]:
         samples = (board.get(Levelled) or board.block).samples
-        yield Modulation(self._extractor.process(samples))
+        amplitude = self._extractor.process(samples)
+        yield Modulation(amplitude, self._clock.grid(self._bank.centres, len(amplitude)))
 
 
 class _OfRatemap(KnowledgeSource):
@@ -109,7 +117,7 @@ class OnsetSource(_OfRatemap):
     gives = (Onsets,)
 
     def run(self, board: View) -> Iterator[Onsets]:
-        yield Onsets(onset_strength(*self._now_and_before(board)))
+        yield Onsets(onset_strength(*self._now_and_before(board)), board[Ratemap].grid)
 
 
 class SpectralFeatureSource(_OfRatemap):
@@ -118,4 +126,5 @@ class SpectralFeatureSource(_OfRatemap):
     gives = (SpectralFeatures,)
 
     def run(self, board: View) -> Iterator[SpectralFeatures]:
-        yield SpectralFeatures(spectral_features(*self._now_and_before(board)))
+        grid = board[Ratemap].grid
+        yield SpectralFeatures(spectral_features(*self._now_and_before(board), grid.centres if grid else None), grid)

@@ -7,8 +7,7 @@ from casa.engine.compiled import compiled
 
 FRAME = 320
 FRAME_HOP = 160
-"""Samples: 20 ms frames every 10 ms."""
-HANN = np.hanning(FRAME).astype(np.float32)
+"""Samples: by default, 20 ms frames every 10 ms."""
 LOWEST_HZ = 80
 HIGHEST_HZ = 8000
 ERB_AT_ZERO_HZ = 24.7
@@ -24,10 +23,10 @@ _NEGLIGIBLE = np.float32(1e-14)
 """Smaller states are set to zero: in silence they would become denormal, which is slow."""
 
 
-def centre_frequencies(bands: int) -> Array:
-    """Hz, evenly spaced on the ERB scale from 80 to 8000."""
+def centre_frequencies(bands: int, lowest_hz: float = LOWEST_HZ, highest_hz: float = HIGHEST_HZ) -> Array:
+    """Hz, evenly spaced on the ERB scale."""
     knee = ERB_AT_ZERO_HZ * EAR_QUALITY
-    return np.geomspace(LOWEST_HZ + knee, HIGHEST_HZ + knee, bands) - knee
+    return np.geomspace(lowest_hz + knee, highest_hz + knee, bands) - knee
 
 
 @compiled
@@ -67,8 +66,8 @@ class GammatoneBank:
     centre f and the bandwidth b in Hz. The output is twice the last stage's real part.
     """
 
-    def __init__(self, bands: int = 32) -> None:
-        self.centres = centre_frequencies(bands)
+    def __init__(self, bands: int = 32, lowest_hz: float = LOWEST_HZ, highest_hz: float = HIGHEST_HZ) -> None:
+        self.centres = centre_frequencies(bands, lowest_hz, highest_hz)
         radius = np.exp(-2 * np.pi * BANDWIDTH_IN_ERB * (ERB_AT_ZERO_HZ + ERB_SLOPE * self.centres) / RATE)
         angle = 2 * np.pi * self.centres / RATE
         self._poles = np.array([radius * np.cos(angle), radius * np.sin(angle), 1 - radius], np.float32)
@@ -87,16 +86,18 @@ def hair_cells(filtered: Array) -> Array:
 
 
 class Framer:
-    """Holds back the samples that the next frames will need."""
+    """Holds back the samples that the next frames will need. `hop` may not exceed `window`; both are in samples."""
 
-    def __init__(self) -> None:
+    def __init__(self, window: int = FRAME, hop: int = FRAME_HOP) -> None:
+        self.hann = np.hanning(window).astype(np.float32)
+        self.hop = hop
         self._pending: Array | None = None
 
     def push(self, signal: Array) -> tuple[Array, int]:
         """The signal [n, ...] from the first new frame's start on, and the number of whole frames in it."""
         joined = signal.copy() if self._pending is None else np.concatenate([self._pending, signal])
-        frames = max(0, (len(joined) - FRAME) // FRAME_HOP + 1)
-        self._pending = joined[frames * FRAME_HOP :]
+        frames = max(0, (len(joined) - len(self.hann)) // self.hop + 1)
+        self._pending = joined[frames * self.hop :]
         return joined, frames
 
 
@@ -111,12 +112,12 @@ def _smooth(signal: Array, state: Array) -> Array:
 
 
 @compiled
-def _frame_power(signal: Array, frames: int) -> Array:
+def _frame_power(signal: Array, frames: int, hann: Array, hop: int) -> Array:
     out = np.zeros((frames, signal.shape[1]), np.float32)
     for frame in range(frames):
-        for offset in range(FRAME):
-            row = signal[frame * FRAME_HOP + offset]
-            weight = HANN[offset] ** 2 / np.float32(FRAME)
+        for offset in range(len(hann)):
+            row = signal[frame * hop + offset]
+            weight = hann[offset] ** 2 / np.float32(len(hann))
             for channel in range(len(row)):
                 out[frame, channel] += weight * row[channel] * row[channel]
     return out
@@ -125,12 +126,12 @@ def _frame_power(signal: Array, frames: int) -> Array:
 class RatemapExtractor:
     """Smooths the hair cells' output, and takes its mean square under a Hann window."""
 
-    def __init__(self, bands: int = 32) -> None:
+    def __init__(self, bands: int = 32, window: int = FRAME, hop: int = FRAME_HOP) -> None:
         self._state = np.zeros(2 * bands, np.float32)
-        self._framer = Framer()
+        self._framer = Framer(window, hop)
 
     def process(self, cells: Array) -> Array:
         """Hair cell output [n, 2, bands] to the power ratemap [frames, bands, 2]."""
         smoothed = _smooth(cells.reshape(len(cells), len(self._state)), self._state)
-        power = _frame_power(*self._framer.push(smoothed))
+        power = _frame_power(*self._framer.push(smoothed), self._framer.hann, self._framer.hop)
         return power.reshape(-1, *cells.shape[1:]).swapaxes(1, 2)

@@ -1,10 +1,28 @@
 """Onset strength and the 14 spectral features of the Two!Ears front end, both from the power ratemap."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from casa.conventions import Array, decibels
 from casa.knowledge_sources.front_end.gammatone import centre_frequencies
 
+SPECTRAL_FEATURE_NAMES = (
+    "centroid",
+    "crest",
+    "spread",
+    "entropy",
+    "brightness",
+    "high-frequency content",
+    "decrease",
+    "flatness",
+    "flux",
+    "kurtosis",
+    "skewness",
+    "irregularity",
+    "roll-off",
+    "variation",
+)
 ONSET_LIMIT_DB = 30
 BRIGHT_ABOVE_HZ = 1500
 ROLL_OFF_SHARE = 0.8
@@ -32,11 +50,11 @@ def onset_strength(power: Array, before: Array) -> Array:
     return (decibels(power) - decibels(before)).clip(0, ONSET_LIMIT_DB)
 
 
-def spectral_features(power: Array, before: Array) -> Array:
-    """[frames, bands, ears] to [frames, 14, ears], in the order of `hypotheses.SpectralFeatures`."""
+def spectral_features(power: Array, before: Array, centres: Sequence[float] | None = None) -> Array:
+    """[frames, bands, ears] to [frames, 14, ears]. Without their `centres`, the bands span the default range."""
     now, before = (np.ascontiguousarray(each.swapaxes(1, 2), float) for each in (power, before))
     bands = now.shape[-1]
-    hertz = centre_frequencies(bands)
+    hertz = centre_frequencies(bands) if centres is None else np.array(centres)
     total = now.sum(axis=-1)
     mean = total / bands
     shares = now / (total[..., None] + _TINY)
@@ -63,7 +81,7 @@ def spectral_features(power: Array, before: Array) -> Array:
         "roll-off": hertz[rolled_off.argmax(axis=-1)] / hertz[-1],
         "variation": 1 - np.vecdot(now, before) / (norms + _TINY),
     }
-    return np.stack(list(features.values()), axis=1, dtype=np.float32)
+    return np.stack([features[name] for name in SPECTRAL_FEATURE_NAMES], axis=1, dtype=np.float32)
 
 
 def _rms(values: Array) -> Array:

@@ -13,6 +13,7 @@ from casa.hypotheses import BinauralCues, Masks, Spectra, Tracks
 from casa.knowledge import KnowledgeSource
 from casa.knowledge_sources.front_end.binaural import BinauralExtractor
 from casa.knowledge_sources.front_end.gammatone import GammatoneBank, hair_cells
+from casa.knowledge_sources.front_end.layout import require_standard
 from casa.knowledge_sources.segregation.grids import on_spectral_grid
 from casa.knowledge_sources.segregation.streams import as_hypothesis, frame_azimuths, sounding
 
@@ -27,6 +28,7 @@ def _basis(azimuths: Array) -> Array:
 
 def _pairs(cues: BinauralCues) -> Array:
     """[frames, bands, 2]: ITD in ms and ILD in dB."""
+    require_standard(cues.grid)
     return np.stack([cues.itd * 1e3, cues.ild], axis=-1)
 
 

@@ -10,6 +10,7 @@ from casa.engine.blackboard import View
 from casa.errors import CasaError
 from casa.hypotheses import AzimuthDistribution, BinauralCues, TwoEars
 from casa.knowledge import Setup
+from casa.knowledge_sources.front_end.layout import require_standard
 from casa.knowledge_sources.learned import LearnedSource
 from casa.knowledge_sources.thesis.features import FEATURES
 
@@ -21,6 +22,7 @@ _UNUSED_LAGS = 2
 
 def band_cues(cues: BinauralCues) -> Array:
     """[frames, bands, CUES]: the ILD, and the cross-correlation within 1 ms."""
+    require_standard(cues.grid)
     return np.concatenate([cues.ild[..., None], cues.correlation[..., _UNUSED_LAGS:-_UNUSED_LAGS]], axis=-1)
 
 

@@ -6,6 +6,7 @@ from casa.conventions import BLOCK, BLOCK_SECONDS, Array
 from casa.hypotheses import Modulation, Ratemap, SpectralFeatures
 from casa.knowledge_sources.front_end import modulation
 from casa.knowledge_sources.front_end.gammatone import FRAME_HOP, centre_frequencies
+from casa.knowledge_sources.front_end.layout import require_standard
 from casa.knowledge_sources.front_end.ratemap_features import Predecessors, spectral_features
 from casa.knowledge_sources.segregation.grids import interpolation, on_ratemap_grid
 from casa.knowledge_sources.thesis.moments import l_ratios
@@ -51,6 +52,8 @@ class Window:
 
     def advance(self, ratemap: Ratemap, ams: Modulation, spectral: SpectralFeatures | None = None) -> None:
         """Take in one block, and drop the oldest."""
+        require_standard(ratemap.grid)
+        require_standard(ams.grid, modulation.WINDOW, modulation.HOP)
         self._ratemap = last_frames(ratemap.power, len(self._ratemap), self._ratemap)
         self._ams = last_frames(ams.amplitude, len(self._ams), self._ams)
         if spectral:
