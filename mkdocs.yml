@@ -24,6 +24,8 @@ nav:
       - docs/extraction.md
       - docs/speech.md
       - docs/scenes.md
+  - For research:
+      - docs/front_end.md
   - Changing it:
       - docs/presets.md
       - docs/plugins.md

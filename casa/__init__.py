@@ -1,7 +1,7 @@
 """Auditory scene analysis for a two-eared robot: what is where, while it happens.
 
-`casa.replay` analyses a recording, and `casa.Listener` takes live samples. `__init__.pyi` lists all the names; each is
-imported when it is first used.
+`casa.replay` analyses a recording, `casa.Listener` takes live samples, and `casa.represent` gives what the front end
+makes of an array. `__init__.pyi` lists all the names; each is imported when it is first used.
 """
 
 import os

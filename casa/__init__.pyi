@@ -3,6 +3,8 @@ from .errors import CasaError as CasaError
 from .launch.api import Listener as Listener
 from .launch.api import replay as replay
 from .launch.api import replay_records as replay_records
+from .launch.assembly.representing import represent as represent
+from .launch.outputs.representation import Representation as Representation
 from .records import Alert as Alert
 from .records import Event as Event
 from .records import Gap as Gap

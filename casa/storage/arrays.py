@@ -15,6 +15,12 @@ from casa.hypotheses import Hypothesis
 from casa.storage.outputs import NewFiles
 
 
+def rows_of(hypothesis: Hypothesis) -> dict[str, Array]:
+    """Its arrays by field, as the rows that they add to their files."""
+    arrays = {name: each for name, each in vars(hypothesis).items() if isinstance(each, np.ndarray)}
+    return arrays if hypothesis.ragged else {name: each[None] for name, each in arrays.items()}
+
+
 class ArrayWriter(Sink):
     """Writes `folder/<name>/<field>.npy`, and `block.npy` with the block that each row belongs to."""
 
@@ -31,9 +37,7 @@ class ArrayWriter(Sink):
             return
         for kind in self.asks_for:
             if hypothesis := step.page.get(kind):
-                arrays = {name: each for name, each in vars(hypothesis).items() if isinstance(each, np.ndarray)}
-                rows = arrays if hypothesis.ragged else {name: each[None] for name, each in arrays.items()}
-                self.append(hypothesis.name, step.page.block.index, rows)
+                self.append(hypothesis.name, step.page.block.index, rows_of(hypothesis))
 
     def append(self, name: str, block: int, rows: Mapping[str, Array]) -> None:
         """Add arrays that have the same number of rows."""

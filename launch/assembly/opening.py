@@ -12,7 +12,7 @@ from casa.knowledge import Setup
 from casa.knowledge_sources.identification.vocabulary import require_known_names, require_speech
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.preset import Preset
-from casa.storage.arrays import ArrayWriter
+from casa.launch.outputs.axes import LabelledArrayWriter
 from casa.storage.files import readable_name
 from casa.storage.live import OneFolder, OpenWriters, RotatingFolders, Rotation
 from casa.storage.outputs import NewFiles, require_unused
@@ -57,7 +57,7 @@ def open_session(
 
         def open_log(folder: Path, files: NewFiles, start: float) -> list[Sink]:
             log = SessionWriter(folder, stored.model_copy(update={"start": start}), setup.head, keep_audio, files)
-            return [log, ArrayWriter(folder / "arrays", saved, files)]
+            return [log, LabelledArrayWriter(folder / "arrays", saved, files)]
 
         outputs.append((Path(options.out), open_log))
     if options.streams:

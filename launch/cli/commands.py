@@ -182,6 +182,18 @@ def extract(
 
 
 @casa.command(section=RECORDINGS)
+@argument("file", type=PATH, help="A recording or a session folder.")
+@option("--out", type=PATH, metavar="FILE", help="A new PNG, SVG or PDF file.  [default: the input's name, as PNG]")
+@common.RECORDED_EARS
+@common.ANALYSIS
+def plot(file: Path, out: Path | None, **shared: Any) -> None:
+    """Draw what was where over time."""
+    from casa.launch.cli.plot import plot
+
+    plot(file, out, _options(shared))
+
+
+@casa.command(section=RECORDINGS)
 @argument("session", type=PATH, help="A folder that --out has filled.")
 @common.PRESET
 @common.HOST
