@@ -51,6 +51,7 @@ def panel(left_edge: int, title: str, keyword: str, values: Array) -> list[str]:
 size = f"{2 * WIDTH + 3 * MARGIN} {HEIGHT + 2 * MARGIN}"
 print(f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {size}" font-family="sans-serif" font-size="12"')
 print(' text-anchor="middle"><rect width="100%" height="100%" fill="white"/>')
+print(f'<text x="{MARGIN}" y="28">Azimuth heard</text>')
 for index, (name, (_, colour, _)) in enumerate(STIMULI.items()):
     print(f'<text x="{WIDTH + 90 * index}" y="28" fill="{colour}">● {name}</text>')
 print(*panel(MARGIN, "The left ear leads by (µs)", "microseconds", np.linspace(-750, 750, 13)), sep="\n")
