@@ -1,32 +1,38 @@
 """Random binaural scenes with their truth, rendered by the simulator's own rooms."""
 
-import io
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
-import soundfile
-import soxr
 from pydantic import Field
-from scipy.signal import lfilter
 
-from casa.audio.stft import Stft
 from casa.config import Settings
-from casa.conventions import BLOCK, FRAMES, HOP, RATE, Array, angle_between, decibels, level_equivalent, wrap
+from casa.conventions import BLOCK, FRAMES, Array, decibels, level_equivalent, wrap
 from casa.errors import CasaError
-from casa.heads import Head, at_elevation, default_head
-from casa.knowledge_sources.front_end.bands import band_covariance
-from casa.models.data.augmentation import SYNTHETIC_ENTRIES, DrySound, coloured, draw_sound
+from casa.heads import Head, default_head
+from casa.models.data.acoustics import draw_diffuse_field, draw_reflections, draw_shoebox
+from casa.models.data.augmentation import DrySound
 from casa.models.data.corpus import Corpus
+from casa.models.data.disturbances import draw_background, draw_microphone_gains, draw_own_noise, through_vorbis
+from casa.models.data.paths import draw_paths, draw_yaw, hop_times
+from casa.models.data.schedules import draw_scheduled, draw_tone
 from casa.sim.filters import Convolver
 from casa.sim.library import UNKNOWN, sounding_power
-from casa.sim.noise import body_noise, looped, motor_gate, unit_rms
 from casa.sim.rooms import FreeField, InShoebox, Shoebox
 from casa.sim.scene import RoomSpec
-from casa.sim.synthesis import synthesise
-from casa.spatial.sofa import LEAD
+from casa.spatial.sofa import Responses
 
 Rng = np.random.Generator
+AS_MEASURED = 0.6
+"""The share of heads that are not resized."""
+ASSUMES_THE_DEFAULT = 0.68
+KNOWS_ITS_HEAD = 0.26
+"""Shares of the listeners. The rest believe in some other head."""
+KNOWN_FANS = 0.5
+"""Of a turning robot, which can learn its fan by itself. A still one always has a profile."""
+TONE_COUNTS = [1, 1, 1, 2]
+ELEVATIONS = (-30.0, 20.0, 70.0)
+"""Degrees: the lowest, the commonest and the highest."""
+SILENT_DB = -100.0
 
 
 class FixedScene(Settings):
@@ -138,37 +144,29 @@ class Mixture:
 
 def draw_mixture(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> Mixture:
     """A random scene. The same generator state always gives the same one."""
-    samples = settings.blocks * BLOCK
-    hops = settings.blocks * FRAMES
+    times = hop_times(settings.blocks * FRAMES)
     head, assumed_head = _draw_heads(corpus, settings, rng)
     turning = rng.random() < settings.turning and not settings.scene
-    yaw = _draw_yaw(hops, settings.fastest_turn, rng) if turning else np.zeros(hops + 1)
-    sounds = [_scheduled(corpus, label, settings, rng) for label in _draw_labels(corpus, settings, rng)]
-    if _happens(settings.tones, rng):
-        for index in range(min(len(sounds), rng.choice([1, 1, 1, 2]))):
-            sounds[index] = _tone(samples, rng)
-    azimuths = _draw_paths(len(sounds), settings, rng)
-    elevations = rng.triangular(-30, 20, 70, len(sounds)) if _happens(settings.raised, rng) else None
-    dry = [sound.samples for sound in sounds]
-    images, room = _render(corpus, head, dry, azimuths, elevations, yaw, settings, rng)
-    spread = rng.choice(settings.level_spreads_db)
-    for index, image in enumerate(images):
-        level_db = -settings.scene.snr_db * bool(index) if settings.scene else rng.uniform(-spread, spread)
-        image *= 10 ** (level_db / 20) / np.sqrt(sounding_power(image))
-    background = _background(corpus, head, samples, settings.noiseless, rng)
-    profile = None
-    if rng.random() < settings.own_noise:
-        noise, profile = _own_noise(yaw, known=not turning or rng.random() < 0.5, rng=rng)
-        background += noise
-    microphones = 10 ** (rng.normal(0, 0.7, (2, 1)) / 20).astype(np.float32)
-    images *= microphones
-    powers = np.array([(sound.samples.reshape(-1, BLOCK) ** 2).mean(axis=1) for sound in sounds])
-    levels = decibels(powers.reshape(len(sounds), settings.blocks))
-    activity_db = np.where(levels > -100, levels - levels.max(axis=1, keepdims=True), -100)
-    ears = images.sum(axis=0) + background * microphones
+    yaw = draw_yaw(times, settings.fastest_turn, rng) if turning else np.zeros_like(times)
+    sounds = _draw_sounds(corpus, settings, rng)
+    azimuths = _draw_azimuths(len(sounds), times, settings, rng)
+    elevations = rng.triangular(*ELEVATIONS, len(sounds)) if _happens(settings.raised, rng) else None
+
+    room = _draw_room(corpus, head, settings, rng)
+    images = np.zeros((len(sounds), 2, settings.blocks * BLOCK), np.float32)
+    for index, sound in enumerate(sounds):
+        elevation = 0.0 if elevations is None else elevations[index]
+        images[index] = _render(corpus, head, room, sound.samples, azimuths[index], elevation, yaw, settings, rng)
+    _set_levels(images, settings, rng)
+
+    noise, profile = _draw_noise(corpus, head, yaw, turning, settings, rng)
+    gains = draw_microphone_gains(rng)
+    images *= gains
+    ears = images.sum(axis=0) + noise * gains
     if _happens(settings.compressed, rng):
-        ears = _through_vorbis(ears, rng)
-    return Mixture(ears, images, sounds, azimuths, yaw, activity_db, assumed_head, profile, elevations, head, room)
+        ears = through_vorbis(ears, rng)
+    activity = _activity_db(sounds, settings.blocks)
+    return Mixture(ears, images, sounds, azimuths, yaw, activity, assumed_head, profile, elevations, head, _name(room))
 
 
 def _happens(share: float, rng: Rng) -> bool:
@@ -176,49 +174,35 @@ def _happens(share: float, rng: Rng) -> bool:
     return share > 0 and rng.random() < share
 
 
-def _tone(samples: int, rng: Rng) -> DrySound:
-    """A tonal sound that starts within the scene, since a room hides its direction at any other time."""
-    maker = rng.choice(["smoke_alarm", "sine_wave", "alarm"], p=[0.35, 0.15, 0.5])
-    start = int(rng.uniform(0, 0.5) * samples)
-    end = int(rng.uniform(start + 0.25 * samples, samples)) if rng.random() < 0.2 else samples
-    placed = np.zeros(samples, np.float32)
-    placed[start:end] = np.resize(synthesise(maker, rng), end - start)
-    fade = np.linspace(0, 1, rng.choice([16, 32, 80, 320]), dtype=np.float32)
-    placed[start : start + len(fade)] *= fade
-    placed[end - len(fade) : end] *= fade[::-1]
-    entry = next(entry for entry, (name, _) in SYNTHETIC_ENTRIES.items() if name == maker)
-    return DrySound(placed, entry.label, entry)
-
-
-def _through_vorbis(ears: Array, rng: Rng) -> Array:
-    rate = int(rng.choice([RATE, 2 * RATE, 3 * RATE]))
-    peak = 2 * np.abs(ears).max() + 1e-9
-    file = io.BytesIO()
-    upsampled = soxr.resample(ears.T / peak, RATE, rate)
-    soundfile.write(file, upsampled, rate, "VORBIS", format="OGG", compression_level=rng.uniform(0.65, 1))
-    file.seek(0)
-    return soxr.resample(soundfile.read(file, dtype="float32")[0], rate, RATE).T * np.float32(peak)
-
-
-@cache
-def _in_a_diffuse_field(head: Head) -> Head:
-    """For a bare pair, a ring at 35° has the mean squared delay of a whole sphere of directions: cos² 35° = 2 / 3."""
-    return head if head.casts_a_shadow else at_elevation(head, 35)
+def _one_of[Choice](choices: list[Choice], rng: Rng) -> Choice:
+    return choices[rng.integers(len(choices))]
 
 
 def _draw_heads(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> tuple[Head, Head]:
     """The head that hears, and the one that the listener believes in."""
-
-    def one_of(heads: list[Head]) -> Head:
-        return heads[rng.integers(len(heads))]
-
     if settings.one_head:
         return default_head(), default_head()
     if rng.random() < settings.bare_pairs:
-        pair = one_of(corpus.pairs[: len(corpus.pairs) // 3] if _happens(settings.small_pairs, rng) else corpus.pairs)
+        narrowest = corpus.pairs[: len(corpus.pairs) // 3]
+        pair = _one_of(narrowest if _happens(settings.small_pairs, rng) else corpus.pairs, rng)
         return pair, pair
-    head, belief = one_of(corpus.heads if rng.random() < 0.6 else corpus.resized_heads), rng.random()
-    return head, default_head() if belief < 0.68 else head if belief < 0.94 else one_of(corpus.heads)
+    head = _one_of(corpus.heads if rng.random() < AS_MEASURED else corpus.resized_heads, rng)
+    lot = rng.random()
+    if lot < ASSUMES_THE_DEFAULT:
+        return head, default_head()
+    if lot < ASSUMES_THE_DEFAULT + KNOWS_ITS_HEAD:
+        return head, head
+    return head, _one_of(corpus.heads, rng)
+
+
+def _draw_sounds(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> list[DrySound]:
+    samples = settings.blocks * BLOCK
+    labels = _draw_labels(corpus, settings, rng)
+    sounds = [draw_scheduled(corpus, label, samples, settings.augment, rng) for label in labels]
+    if _happens(settings.tones, rng):
+        for index in range(min(len(sounds), int(rng.choice(TONE_COUNTS)))):
+            sounds[index] = draw_tone(samples, rng)
+    return sounds
 
 
 def _draw_labels(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> list[str]:
@@ -235,119 +219,79 @@ def _draw_labels(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> list[st
     return [str(label) for label in rng.choice(labels, count, p=weights / weights.sum())]
 
 
-def _scheduled(corpus: Corpus, label: str, settings: MixtureSettings, rng: Rng) -> DrySound:
-    """A sound that may start late and end early."""
-    samples = settings.blocks * BLOCK
-    start = int(rng.uniform(0, 0.55) * samples) if rng.random() < 0.3 else 0
-    end = int(rng.uniform(start + 0.25 * samples, samples)) if rng.random() < 0.25 else samples
-    sound = draw_sound(corpus, label, end - start, rng, settings.augment)
-    placed = np.zeros(samples, np.float32)
-    placed[start:end] = sound.samples
-    fade = np.linspace(0, 1, 80, dtype=np.float32)
-    placed[start : start + len(fade)] *= fade
-    placed[end - len(fade) : end] *= fade[::-1]
-    return DrySound(placed, label, sound.entry)
-
-
-def _draw_yaw(hops: int, fastest: float, rng: Rng) -> Array:
-    """Turns of random size and speed, with or without rests between them."""
-    times, angles, restless = [-rng.uniform(0, 1)], [0.0], rng.random() < 0.5
-    while times[-1] < hops * HOP / RATE:
-        turn = rng.uniform(8, 80) * (rng.choice([-1, 1]) if abs(angles[-1]) < 20 else -np.sign(angles[-1]))
-        arrival = times[-1] + abs(turn) / (40 if rng.random() < 0.5 else rng.uniform(10, fastest))
-        times += [arrival, arrival + (1e-3 if restless else rng.uniform(0, 2))]
-        angles += [angles[-1] + turn] * 2
-    return np.interp(np.arange(hops + 1) * HOP / RATE, times, angles)
-
-
-def _draw_paths(count: int, settings: MixtureSettings, rng: Rng) -> Array:
-    """World azimuths [count, hops + 1] that start at least 12° apart. People tend to face what they hear."""
+def _draw_azimuths(count: int, times: Array, settings: MixtureSettings, rng: Rng) -> Array:
     if settings.scene:
-        return np.array(settings.scene.azimuths)[:, None].repeat(settings.blocks * FRAMES + 1, axis=1)
-    half_width = 95 if rng.random() < 0.15 else 180
-    while True:
-        starts = rng.uniform(-half_width, half_width, count)
-        if (angle_between(starts[:, None], starts) + 360 * np.eye(count) >= 12).all():
-            break
-    speeds = rng.uniform(-settings.fastest_source, settings.fastest_source, count) * (
-        rng.random(count) < settings.moving
-    )
-    time = np.arange(settings.blocks * FRAMES + 1) * HOP / RATE
-    paths = starts[:, None] + speeds[:, None] * time
-    for row in np.flatnonzero(speeds) if settings.wandering else ():
-        if rng.random() < settings.wandering:
-            first, then = rng.permutation([speeds[row], rng.uniform(-25, 25) * rng.integers(2)]) * rng.uniform(0.3, 1)
-            paths[row] = starts[row] + first * time + (then - first) * np.maximum(0, time - rng.uniform(0, time[-1]))
-    return paths
+        return np.array(settings.scene.azimuths)[:, None].repeat(len(times), axis=1)
+    return draw_paths(count, times, settings.moving, settings.wandering, settings.fastest_source, rng)
 
 
-def _draw_shoebox(settings: MixtureSettings, rng: Rng) -> Shoebox:
-    size = np.array([3, 2.8, 2.4]) * np.exp(rng.uniform(0, 1) * np.array([1.5, 1.2, 0.6]) + rng.uniform(0, 0.25, 3))
-    listener = np.r_[rng.uniform(0.6, size[:2] - 0.6), rng.uniform(0.7, 1.8)]
-    t60 = float(np.clip(rng.uniform(0.15, 0.75) * (size.prod() / 80) ** 0.25, 0.12, 1.3))
-    return Shoebox(
-        size, listener, t60, rng.uniform(0, 360), rng.uniform(*settings.directivities_db), rng.uniform(0.4, 1)
-    )
+def _draw_room(corpus: Corpus, head: Head, settings: MixtureSettings, rng: Rng) -> Shoebox | Responses | None:
+    """A shoebox, a measured room, or None for the free field."""
+    lot = rng.random()
+    shoebox = draw_shoebox(settings.directivities_db, rng)
+    if settings.scene:
+        spec = RoomSpec(t60=settings.scene.t60)
+        return Shoebox(np.array(spec.size), np.array(spec.position), spec.t60) if spec.t60 else None
+    # The rooms were measured with a head, so their reflections do not fit a bare pair.
+    if lot > 1 - settings.measured_rooms and head.casts_a_shadow and corpus.rooms:
+        return _one_of(corpus.rooms, rng)
+    return None if lot < settings.free_field else shoebox
+
+
+def _name(room: Shoebox | Responses | None) -> str:
+    if isinstance(room, Shoebox):
+        return f"shoebox of T60 {room.t60:.2f} s"
+    return "measured" if room else "free field"
 
 
 def _render(
     corpus: Corpus,
     head: Head,
-    sounds: list[Array],
-    azimuths: Array,
-    elevations: Array | None,
+    room: Shoebox | Responses | None,
+    dry: Array,
+    azimuth: Array,
+    elevation: float,
     yaw: Array,
     settings: MixtureSettings,
     rng: Rng,
-) -> tuple[Array, str]:
-    """Images [sources, 2, samples] in free field, a shoebox, or the reverberation of a measured room; and which."""
-    kind, shoebox = rng.random(), _draw_shoebox(settings, rng)
-    free_field, in_measured = kind < settings.free_field, kind > 1 - settings.measured_rooms
-    in_measured &= head.casts_a_shadow  # they were measured with one
-    if scene := settings.scene:
-        room = RoomSpec(t60=scene.t60)
-        shoebox = Shoebox(np.array(room.size), np.array(room.position), scene.t60 or 0)
-        free_field, in_measured = not scene.t60, False
-    measured = corpus.rooms[rng.integers(len(corpus.rooms))] if in_measured and corpus.rooms else None
-    images = np.zeros((len(sounds), 2, (len(yaw) - 1) * HOP), np.float32)
-    heights = np.zeros(len(sounds)) if elevations is None else elevations
-    for image, dry, azimuth, elevation in zip(images, sounds, azimuths, heights, strict=True):
-        if free_field or measured:
-            image[:] = FreeField(head, elevation).render(dry, azimuth, yaw)
-        else:
-            diffuse = corpus.white_diffuse_noise(_in_a_diffuse_field(head), rng)
-            image[:] = InShoebox(shoebox, head, rng.uniform(*settings.distances), diffuse, rng, elevation).render(
-                dry, azimuth, yaw
-            )
-        if measured:
-            # Most measured rooms have one direction only, so their reflections go behind any direct sound.
-            response = measured.impulses[rng.integers(len(measured.impulses)), :: rng.choice([1, -1])]
-            reflections = response * np.clip((np.arange(response.shape[1]) - LEAD - 48) / 32, 0, 1)
-            reflections = np.pad(reflections, ((0, 0), (int(rng.integers(60)), 0)))
-            gain = 10 ** (rng.uniform(-10, 4) / 20) / np.sqrt((reflections**2).sum() / 2)
-            image += Convolver().fixed(dry, (reflections * gain).astype(np.float32))
-    return images, "measured" if measured else "free field" if free_field else f"shoebox of T60 {shoebox.t60:.2f} s"
+) -> Array:
+    """One source's image [2, samples]."""
+    if isinstance(room, Shoebox):
+        field = draw_diffuse_field(corpus, head, rng)
+        distance = rng.uniform(*settings.distances)
+        return InShoebox(room, head, distance, field, rng, elevation).render(dry, azimuth, yaw)
+    direct = FreeField(head, elevation).render(dry, azimuth, yaw)
+    return direct + Convolver().fixed(dry, draw_reflections(room, rng)) if room else direct
 
 
-def _background(corpus: Corpus, head: Head, samples: int, noiseless: float, rng: Rng) -> Array:
-    """Diffuse noise of any colour, 5 to 55 dB below a source, or in the share `noiseless` digital silence."""
-    if rng.random() < noiseless:
-        return np.zeros((2, samples), np.float32)
-    noise = looped(corpus.white_diffuse_noise(_in_a_diffuse_field(head), rng), int(rng.integers(10**6)), samples)
-    if rng.random() < 0.3:
-        noise = noise + rng.uniform(0, 1) * np.roll(noise[::-1], RATE, axis=1) * [[1], [0]]
-        noise = noise + rng.uniform(0, 1) * np.roll(noise[::-1], 2 * RATE, axis=1) * [[0], [1]]
-    noise = lfilter([1], [1, -(1 - 10 ** rng.uniform(-2, 0))], noise)
-    if rng.random() < 0.3:
-        noise = coloured(noise, rng)
-    return unit_rms(noise) * 10 ** (-rng.uniform(5, 55) / 20)
+def _set_levels(images: Array, settings: MixtureSettings, rng: Rng) -> None:
+    """Scale each image in place, to a power of about 1 while it sounds."""
+    spread = rng.choice(settings.level_spreads_db)
+    if settings.scene:
+        levels_db = [0.0] + [-settings.scene.snr_db] * (len(images) - 1)
+    else:
+        levels_db = rng.uniform(-spread, spread, len(images)).tolist()
+    for image, level_db in zip(images, levels_db, strict=True):
+        image *= 10 ** (level_db / 20) / np.sqrt(sounding_power(image))
 
 
-def _own_noise(yaw: Array, known: bool, rng: Rng) -> tuple[Array, Array | None]:
-    """Fan and motor noise [2, samples], and the fan's profile if it is `known`."""
-    samples = (len(yaw) - 1) * HOP
-    fan = body_noise(2 * RATE, rng.uniform(60, 300), rng) * 10 ** (-rng.uniform(6, 28) / 20)
-    motor = body_noise(RATE, rng.uniform(200, 900), rng) * 10 ** (-rng.uniform(8, 30) / 20)
-    noise = looped(fan, 0, samples) + looped(motor, 0, samples) * motor_gate(np.r_[yaw[0], yaw])
-    profile = band_covariance(Stft().process(fan))[:, :2].sum(axis=1).mean(axis=0)
-    return noise, profile * np.float32(10 ** rng.normal(0, 0.15)) if known else None
+def _draw_noise(
+    corpus: Corpus, head: Head, yaw: Array, turning: bool, settings: MixtureSettings, rng: Rng
+) -> tuple[Array, Array | None]:
+    """The background and the robot's own noise [2, samples], and the fan's profile if the listener knows it."""
+    samples = settings.blocks * BLOCK
+    if rng.random() < settings.noiseless:
+        noise = np.zeros((2, samples), np.float32)
+    else:
+        noise = draw_background(draw_diffuse_field(corpus, head, rng), samples, rng)
+    if rng.random() >= settings.own_noise:
+        return noise, None
+    own_noise, profile = draw_own_noise(yaw, known=not turning or rng.random() < KNOWN_FANS, rng=rng)
+    return noise + own_noise, profile
+
+
+def _activity_db(sounds: list[DrySound], blocks: int) -> Array:
+    """[sources, blocks]: each dry sound's level, relative to its loudest block."""
+    powers = np.array([(sound.samples.reshape(-1, BLOCK) ** 2).mean(axis=1) for sound in sounds])
+    levels = decibels(powers.reshape(len(sounds), blocks))
+    return np.where(levels > SILENT_DB, levels - levels.max(axis=1, keepdims=True), SILENT_DB)
