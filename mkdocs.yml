@@ -16,6 +16,10 @@ nav:
       - docs/python.md
       - docs/recordings.md
       - docs/robot.md
+      - docs/microphones.md
+      - docs/bus.md
+      - docs/ros.md
+      - docs/service.md
       - docs/own_voice.md
       - docs/wiring.md
       - docs/reflex.md

@@ -19,8 +19,8 @@ from casa.launch.cli import commands
 
 LEFT_OUT = ("--spatial", "--scheduler", "--head", "--teacher", "--tagger", "--start-from")
 """Options that have no stand-in. They are parsed, and then the command runs without them."""
-ONLY_PARSED = ("view", "devices")
-"""The first never ends, and the second needs a sound server. Both have tests of their own."""
+ONLY_PARSED = ("view", "ros", "devices")
+"""The first two never end, and the third needs a sound server. All have tests of their own."""
 TINY_RECIPE = "steps = 1\nbatch = 3\nfresh = 1\npool = 4\nvalidation_scenes = 6\nmixtures.blocks = 3"
 TINY_STUDY = "sample = 1\nrepeats = 1"
 

@@ -175,7 +175,7 @@ def run(defaults: dict[str, str], report: Report) -> None:
         rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
         node = rclpy.create_node("casa")
     except RuntimeError as error:
-        raise Refusal(f"ROS cannot start: {error}") from error
+        raise Refusal(f"ROS cannot start: {type(error).__name__}: {error}") from error
     names = read_parameters(node, defaults)
     yaw = YawReports(node, report)
     if names["yaw_from"] == "joint":
