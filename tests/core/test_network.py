@@ -50,11 +50,11 @@ def camera(address, samples, is_on, stop):
 
 def test_a_server_that_dies_and_returns_gives_a_gap(spawn, port, tmp_path):
     require(MEDIAMTX.exists(), "an RTSP server: run `make test-tools`")
-    user = {"user": "robot", "pass": PASSWORD, "permissions": [{"action": "publish"}, {"action": "read"}]}
+    user = {"user": "ear7", "pass": PASSWORD, "permissions": [{"action": "publish"}, {"action": "read"}]}
     settings = {"rtspAddress": f"127.0.0.1:{port}", "rtspTransports": ["tcp"], "authInternalUsers": [user]}
     settings |= {"paths": {KEY: {}}, **dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False)}
     (tmp_path / "server.yml").write_text(json.dumps(settings))
-    address = f"rtsp://robot:{PASSWORD}@127.0.0.1:{port}/{KEY}"
+    address = f"rtsp://ear7:{PASSWORD}@127.0.0.1:{port}/{KEY}"
     is_on = threading.Event()
     stop = threading.Event()
     talker = (render(4, TALKER) * 32_767).astype(np.int16, order="C")
@@ -100,7 +100,7 @@ def test_a_server_that_dies_and_returns_gives_a_gap(spawn, port, tmp_path):
     assert "Warning" not in told and "Traceback" not in told
     assert listener.returncode == 0 and f"rtsp://127.0.0.1:{port}, at" in told and "connecting again" in told
     everything = told + "".join(path.read_text() for path in run.iterdir())
-    assert PASSWORD not in everything and KEY not in everything and "robot" not in everything
+    assert PASSWORD not in everything and KEY not in everything and "ear7" not in everything
 
 
 def wav(samples, rate=16_000):

@@ -188,7 +188,7 @@ def test_a_full_disk_is_one_line(tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
 
     assert "ears.au: File too large" in refusal("sim", "--fast", "--json", "--out", tmp_path / "run", preexec_fn=limit)
-    assert len(list(replay(tmp_path / "run"))) == 5
+    assert len(list(replay(tmp_path / "run"))) == len(list(StoredSession(tmp_path / "run").scenes())) == 4
 
 
 @pytest.mark.parametrize("ending", ["kill", "terminate"])

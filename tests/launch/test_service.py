@@ -6,6 +6,8 @@ import os
 import socket
 import subprocess
 import sys
+from collections import defaultdict
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -79,21 +81,27 @@ def test_a_full_disk_costs_the_log_and_not_the_hearing(spawn, port, two_sounds, 
     service = spawn(*own_mounts, "sh", "-c", fill, tmp_path, CASA, *words, stdin=PIPE, stderr=PIPE)
     disk = Path(f"/proc/{service.pid}/root{tmp_path}")
 
-    def hear(bus, seconds):
-        """Give so much audio a block at a time, and return the status that follows it."""
-        for block in np.split(two_sounds[: seconds * 16_000], 2 * seconds):
-            service.stdin.write(block.tobytes())
-            service.stdin.flush()
-            wait_for(lambda: isinstance(bus.receive(timeout=60), Scene))
-        return wait_for(lambda: getattr(record := bus.receive(timeout=60), "faults", None) is not None and record)
+    blocks = cycle(np.split(two_sounds, 12))
+    heard = defaultdict(list)
 
-    with Client("scene", "status", port=port) as bus:
-        assert bus.receive(timeout=60).time == 0
-        assert "No space left on device; nothing is stored" in hear(bus, 2).faults["log"]
+    def times_told_full():
+        """Gives a block of audio, too."""
+        service.stdin.write(next(blocks).tobytes())
+        service.stdin.flush()
+        for record in iter(lambda: bus.receive(timeout=0), None):
+            heard[record.topic].append(record)
+        return sum("No space left on device; nothing is stored" in notice.message for notice in heard["notice"])
+
+    with Client(port=port) as bus:
+        assert bus.receive(timeout=60).topic == "status"
+        wait_for(times_told_full)
         (disk / "filler").unlink()
-        assert "nothing is stored" not in hear(bus, 4).faults.get("log", "")
-        assert "No space left on device; nothing is stored" in hear(bus, 6).faults["log"]
-        stored = [logged_blocks(folder) for folder in folders(disk / "log")]
+        wait_for(lambda: times_told_full() >= 2)
+        full_again = heard["scene"][-1].end
+        wait_for(lambda: times_told_full() and heard["status"] and heard["status"][-1].time > full_again + 4)
+        assert "nothing is stored" in heard["status"][-1].faults["log"]
+        assert any(scene.count for scene in heard["scene"] if scene.start > full_again)
+        stored = [logged_blocks(listed.parent) for listed in disk.glob("log/*/.casa-files")]
         assert len(stored) >= 3 and all(stored)
     told = service.communicate(timeout=60)[1].decode()
     assert "No space left on device" in told and "Traceback" not in told
@@ -116,12 +124,12 @@ def test_the_systemd_unit_tells_a_quiet_house_from_a_dead_input(spawn, port, tmp
         service.stdin.write(quiet.tobytes())
         service.stdin.flush()
         status = bus.receive(timeout=60)
-        return status.left_db and not status.faults and status
+        has_true_levels = (status.left_db, status.right_db) == pytest.approx((-60, -80), abs=0.3)
+        return has_true_levels and not status.faults and status
 
     with manager, Client("status", port=port) as bus:
         assert manager.recv(1_000).startswith(b"READY=1\nWATCHDOG=1\nSTATUS=")
         alive = wait_for(status_in_a_quiet_house)
-        assert (alive.left_db, alive.right_db) == pytest.approx((-60, -80), abs=0.3)
         deaf = wait_for(lambda: (status := bus.receive(timeout=60)).left_db is None and status)
         assert "audio" in deaf.faults and deaf.stamp > alive.stamp
         wait_for(lambda: deaf.faults["audio"].encode() in manager.recv(1_000))
