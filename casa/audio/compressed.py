@@ -99,9 +99,13 @@ def decoded_frames(container: Any) -> Iterator[Any]:
     """The frames of the first sound track. A packet that is damaged becomes silence, so that times still hold."""
     frame = None
     bad_packets = 0
-    for packet in container.demux(container.streams.audio[0]):
+    track = container.streams.audio[0]
+    decoder = track.codec_context
+    for packet in container.demux(track):
+        if packet.has_sidedata("new_extradata") and decoder.name == "vorbis":
+            decoder = _new_vorbis_decoder(bytes(packet.get_sidedata("new_extradata")))
         try:
-            frames = packet.decode()
+            frames = decoder.decode(packet)
             bad_packets = 0
         except av.InvalidDataError:
             bad_packets += 1
@@ -110,6 +114,13 @@ def decoded_frames(container: Any) -> Iterator[Any]:
             frames = [_silence_like(frame)] if frame else []
         for frame in frames:
             yield frame
+
+
+def _new_vorbis_decoder(headers: bytes) -> Any:
+    """Each link of a chained Ogg has its own codebooks. FFmpeg's running decoder would make loud noise of the next."""
+    decoder = av.CodecContext.create("vorbis", "r")
+    decoder.extradata = headers
+    return decoder
 
 
 def _silence_like(frame: Any) -> Any:

@@ -42,9 +42,9 @@ def encoded(container, codec, piped=False, samples=SWEEPS, rate=RATE, video=Fals
     return buffer.getvalue()
 
 
-def written(kind, subtype, samples=SWEEPS, rate=RATE):
+def written(kind, subtype, samples=SWEEPS, rate=RATE, **options):
     buffer = io.BytesIO()
-    soundfile.write(buffer, samples, rate, subtype, format=kind)
+    soundfile.write(buffer, samples, rate, subtype, format=kind, **options)
     return buffer.getvalue()
 
 
@@ -67,6 +67,7 @@ FILES = {
     "whole.flac": (1, lambda: written("FLAC", "PCM_24")),
     "single.ogg": (1, lambda: written("OGG", "VORBIS")),
     "twice.ogg": (2, lambda: written("OGG", "VORBIS") * 2),
+    "two bit rates.ogg": (2, lambda: written("OGG", "VORBIS", compression_level=1) + written("OGG", "VORBIS")),
     "chained.opus": (2, lambda: written("OGG", "OPUS") + written("OGG", "OPUS")),
     "phone.m4a": (1, lambda: encoded("ipod", "aac")),
     "lossless.m4a": (1, lambda: encoded("ipod", "alac")),
