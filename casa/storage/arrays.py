@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 
 from casa.conventions import Array
-from casa.engine.session import Sink, Step
+from casa.engine.session import Sink
 from casa.hypotheses import Hypothesis
 from casa.storage.outputs import NewFiles
 
@@ -22,22 +22,17 @@ def rows_of(hypothesis: Hypothesis) -> dict[str, Array]:
 
 
 class ArrayWriter(Sink):
-    """Writes `folder/<name>/<field>.npy`, and `block.npy` with the block that each row belongs to."""
+    """Writes `folder/<name>/<field>.npy`, and `block.npy` with the block that each row belongs to.
 
-    def __init__(self, folder: Path, kinds: Sequence[type[Hypothesis]], new_files: NewFiles | None = None) -> None:
-        self.asks_for = tuple(kinds)
+    A subclass says in `write` what is appended.
+    """
+
+    def __init__(self, folder: Path, new_files: NewFiles | None = None) -> None:
         self._folder = folder
         self._new_files = new_files or NewFiles()
         self._closing = ExitStack()
         self._files: dict[Path, BinaryIO] = {}
         self._lengths: Counter[Path] = Counter()
-
-    def write(self, step: Step) -> None:
-        if not step.page:
-            return
-        for kind in self.asks_for:
-            if hypothesis := step.page.get(kind):
-                self.append(hypothesis.name, step.page.block.index, rows_of(hypothesis))
 
     def append(self, name: str, block: int, rows: Mapping[str, Array]) -> None:
         """Add arrays that have the same number of rows."""

@@ -25,7 +25,7 @@ class _ImageWriter(ArrayWriter):
     """Each true source alone at the ears, in the order of the truth's sources."""
 
     def __init__(self, folder: Path, simulation: Simulation) -> None:
-        super().__init__(folder, [])
+        super().__init__(folder)
         self._simulation = simulation
 
     def write(self, step: Step) -> None:

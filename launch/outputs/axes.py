@@ -129,7 +129,8 @@ class LabelledArrayWriter(ArrayWriter):
     """Beside each hypothesis's arrays, writes `time.npy` for their rows and `axes.json` for their other axes."""
 
     def __init__(self, folder: Path, kinds: Sequence[type[Hypothesis]], new_files: NewFiles | None = None) -> None:
-        super().__init__(folder, kinds, new_files)
+        super().__init__(folder, new_files)
+        self.asks_for = tuple(kinds)
         self._labelled: set[str] = set()
 
     def write(self, step: Step) -> None:
