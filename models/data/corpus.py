@@ -1,5 +1,6 @@
 """The sounds, heads and rooms of one split, loaded on demand."""
 
+import os
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
@@ -116,7 +117,8 @@ class Corpus:
         """[2, samples] from one of three fields at that head, from even to lopsided."""
         field = int(rng.integers(3))
         if (head, field) not in self._noises:
-            own_rng = np.random.default_rng([field, *head.name.encode()])  # whichever scene happens to ask first
+            # The same whichever scene happens to ask first, and wherever the head's file lies.
+            own_rng = np.random.default_rng([field, *os.fsencode(Path(head.name).name)])
             self._noises[head, field] = diffuse_noise(head, 5 * RATE, own_rng, unevenness=0.6 * field)
         return self._noises[head, field]
 
