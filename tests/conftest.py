@@ -1,5 +1,6 @@
 """What the tests share: running the command, and simulated inputs."""
 
+import importlib
 import os
 import re
 import socket
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -62,6 +64,13 @@ def spawn():
     for process in started:
         process.kill()
         process.wait()
+
+
+@pytest.fixture
+def sed_eval(monkeypatch):
+    """DCASE's scorer of events."""
+    monkeypatch.setitem(sys.modules, "pkg_resources", Mock())  # its helper imports that, but it exists no more
+    return importlib.import_module("sed_eval")
 
 
 def wait_for(condition, seconds=60):

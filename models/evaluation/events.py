@@ -1,17 +1,15 @@
 """The event-based error rate of DCASE 2017 task 2, which judges onsets alone."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import uniform_filter1d
-from scipy.optimize import linear_sum_assignment
 
 from casa.conventions import Array
 from casa.knowledge_sources.identification.fusion import probability
 from casa.knowledge_sources.thesis.perceptron import FRAME_SECONDS
-from casa.models.evaluation.scoring import Tally
+from casa.models.evaluation.scoring import Tally, tally_events
 
 TimedEvent = tuple[str, float]
 """A class and an onset in seconds."""
@@ -87,15 +85,3 @@ def score_events(true: Sequence[TimedEvent], said: Sequence[TimedEvent]) -> Tall
     timely = np.array([abs(onset - other) <= COLLAR for _, onset in true for _, other in said], bool).reshape(shape)
     alike = np.array([label == other for label, _ in true for other, _ in said], bool).reshape(shape)
     return tally_events(timely, alike)
-
-
-def tally_events(timely: Array, alike: Array) -> Tally:
-    """From [true, said] bools that tell which pairs of events agree in time, and which in class."""
-    true, said = timely.shape
-    # One hit is worth more than all substitutions together.
-    worth = np.where(timely, np.where(alike, true + 1, 1), 0)
-    pairs = linear_sum_assignment(worth, maximize=True)
-    hits = int((timely & alike)[pairs].sum())
-    paired = int(timely[pairs].sum())
-    errors = true + said - paired - hits
-    return Counter(true_events=true, said_events=said, event_hits=hits, event_errors=errors)

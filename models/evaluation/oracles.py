@@ -12,10 +12,9 @@ from casa.hypotheses import Masks, SourceCount, Spectra, Track, Tracks
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.front_end.bands import band_sums
 from casa.knowledge_sources.segregation.streams import as_hypothesis, sounding
+from casa.models.evaluation.scoring import THESIS_ACTIVE_WITHIN_DB
 from casa.records import TrueSource
 
-THESIS_ACTIVE_WITHIN_DB = 40
-"""The thesis counts a source as active within this of its loudest block."""
 SAME_PLACE = 1.0
 """Degrees."""
 _TINY = 1e-20

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from casa.conventions import ACTIVE_WITHIN_DB, BLOCK_SECONDS, angle_between, fold
-from casa.models.evaluation.oracles import THESIS_ACTIVE_WITHIN_DB
+from casa.conventions import ACTIVE_WITHIN_DB, BLOCK_SECONDS, Array, angle_between, fold
 from casa.records import Scene, Source, TrueSource
 
 Tally = Counter[Any]
@@ -22,6 +21,8 @@ SIDED_WITHIN = 60.0
 """Degrees from the median plane. Nearer to an ear, a direction and its mirror are too close to tell apart."""
 REVERSED_BEYOND = 30.0
 INAUDIBLE_DB = -60
+THESIS_ACTIVE_WITHIN_DB = 40
+"""The thesis counts a source as active within this of its loudest block."""
 PLACEMENT_BINS = (10, 30, 60, 180)
 """The upper edges, in degrees from the target."""
 
@@ -115,12 +116,39 @@ def score_localized(heard: Heard, classes: Sequence[str]) -> Tally:
             true = [source for source in _active(truth) if source.label == name]
             said = [source for source in scene.sources if source.active and source.label == name]
             if true or said:
-                errors = list(_pairs(true, said))
-                tally["seld_hits", name] += sum(error <= NEAR for error in errors)
-                tally["seld_all", name] += len(true) + len(said)
-                tally["seld_paired", name] += len(errors)
-                tally["seld_error", name] += sum(errors)  # type: ignore[assignment]
+                count_localized(tally, name, list(_pairs(true, said)), len(true), len(said))
     return tally
+
+
+def count_localized(tally: Tally, name: str, errors: Sequence[float], true: int, said: int) -> None:
+    """Add one class in one block or frame: the `errors` of its pairs, among so many `true` and `said` sources."""
+    tally["seld_hits", name] += sum(error <= NEAR for error in errors)
+    tally["seld_all", name] += true + said
+    tally["seld_true", name] += true
+    tally["seld_paired", name] += len(errors)
+    tally["seld_error", name] += sum(errors)  # type: ignore[assignment]
+
+
+def tally_events(timely: Array, alike: Array) -> Tally:
+    """From [true, said] bools that tell which pairs of events agree in time, and which in class.
+
+    As in sed_eval, the hits are paired first, and then the substitutions among the events that are left.
+    """
+    true, said = timely.shape
+    hit_rows, hit_columns = _earliest_pairs(timely & alike)
+    substituted, _ = _earliest_pairs(np.delete(np.delete(timely, hit_rows, axis=0), hit_columns, axis=1))
+    hits = len(hit_rows)
+    errors = true + said - 2 * hits - len(substituted)
+    return Counter(true_events=true, said_events=said, event_hits=hits, event_errors=errors)
+
+
+def _earliest_pairs(allowed: Array) -> tuple[Array, Array]:
+    """The rows and columns of as many one-to-one pairs as are `allowed`; where there is a choice, the first ones."""
+    lateness = np.add.outer(*map(np.arange, allowed.shape))
+    worth_of_a_pair = sum(allowed.shape) ** 2  # more than the lateness of all pairs together
+    rows, columns = linear_sum_assignment(np.where(allowed, worth_of_a_pair - lateness, 0), maximize=True)
+    are_pairs = allowed[rows, columns]
+    return rows[are_pairs], columns[are_pairs]
 
 
 def score_classes(heard: Heard, classes: Sequence[str], detects: Callable[[Scene, str], bool]) -> Tally:

@@ -1,13 +1,13 @@
 """What is written beside a trained model: its card, and a preset that runs it."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from casa.models.data.corpus import Corpus
+from casa.models.publishing.markdown import as_text
 from casa.models.training.recipe import MODEL, Lines, NamingRecipe, Recipe, SceneRecipe
 from casa.storage.outputs import whole_file
 
@@ -36,11 +36,6 @@ def write_text(path: Path, lines: list[str]) -> None:
     """Replace a file of a training's own, so that it is never seen half written."""
     with whole_file(path, replace=True) as partial:
         partial.write_text("\n".join(lines).rstrip() + "\n", "utf-8")
-
-
-def as_text(words: object) -> str:
-    """A user's words for a Markdown page, where they must not become markup."""
-    return re.sub(r"[\\`*\[\]<>|&!#]", r"\\\g<0>", " ".join(str(words).split()))
 
 
 def write_card(

@@ -17,7 +17,8 @@ from casa.knowledge_sources.identification.detectors import MixtureDetector
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture, MixtureSettings, draw_mixture
 from casa.models.evaluation.metrics import average_precision
-from casa.models.publishing.card import as_text, write_preset, write_text
+from casa.models.publishing.card import write_preset, write_text
+from casa.models.publishing.markdown import as_text
 from casa.models.publishing.thresholds import fit_logistic
 from casa.models.training.embeddings import Heard, Negatives, embed, embedding_name
 from casa.models.training.pipeline import Preset

@@ -1,8 +1,6 @@
 """The papers' models and labels, against independent truths."""
 
 import itertools
-import sys
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -130,16 +128,13 @@ def test_a_live_network_answers_from_its_context_alone(kind, context, reach):
     assert not heard[:-reach].any() and heard[-min(reach, 100) :].all()
 
 
-def test_the_error_rate_matches_sed_eval(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pkg_resources", Mock())  # sed_eval's helper imports it, but it exists no more
-    from sed_eval.sound_event import EventBasedMetrics
-
+def test_the_error_rate_matches_sed_eval(sed_eval):
     rng, labels = np.random.default_rng(0), ["baby", "glass", "gun"]
     for _ in range(100):
         onsets = np.cumsum(rng.uniform(1.1, 3, rng.integers(1, 6)))
         true = [(str(rng.choice(labels)), onset) for onset in onsets]
         said = [(str(rng.choice(labels)), onset + rng.normal(0, 0.4)) for onset in rng.choice(onsets, rng.integers(8))]
-        theirs = EventBasedMetrics(labels, evaluate_offset=False, t_collar=0.5)
+        theirs = sed_eval.sound_event.EventBasedMetrics(labels, evaluate_offset=False, t_collar=0.5)
         theirs.evaluate(
             *([{"event_label": label, "onset": at, "offset": at + 1} for label, at in each] for each in (true, said))
         )
