@@ -30,6 +30,8 @@ nav:
       - docs/scenes.md
   - For research:
       - docs/front_end.md
+      - docs/data_sets.md
+      - docs/scoring.md
   - Changing it:
       - docs/presets.md
       - docs/plugins.md

@@ -51,10 +51,12 @@ class StandIns:
         self._provide_files(given)
         if "duration" in given:
             words += ["--duration", 1]
+        if "count" in given:
+            words += ["--count", 2, "--seconds", 2, "--workers", 1]
         if "bus_port" in given:
             words += ["--host", "127.0.0.1", "--web-port", 0, "--bus-port", self.port]
         for key, tiny in (("recipe", TINY_RECIPE), ("study", TINY_STUDY)):
-            if key in given:
+            if key in given and name != "render":
                 (self.folder / "tiny.toml").write_text(f"extends = '{given[key]}'\n{tiny}")
                 words[words.index(given[key])] = "tiny.toml"
         if name == "add-class":

@@ -6,7 +6,7 @@ A table has one separator, which its first row settles.
 import csv
 import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
@@ -53,8 +53,7 @@ def read_table(path: Path, required: Sequence[str]) -> Iterator[tuple[int, Row]]
 def read_spans(path: Path) -> list[tuple[float, float]]:
     """The `onset offset` seconds that begin the lines of a label file. A header may give another order."""
     with _opened(path) as file:
-        # Audacity follows a label with a line of its frequency range.
-        lines = ("\n" if line.startswith("\\") else line.lstrip(" ") for line in file)
+        lines = _label_lines(file)
         for number, line in enumerate(lines, 1):
             for separator in SEPARATORS:
                 cells = _split(line, separator)
@@ -68,6 +67,37 @@ def read_spans(path: Path) -> list[tuple[float, float]]:
             if _LOOKS_LIKE_TIMES.search(line) and not line.startswith("# "):  # anything else is a title
                 raise _no_span(path, number)
     return []
+
+
+def read_rows(
+    path: Path, is_first: Callable[[list[str]], bool], wanted: str
+) -> tuple[str, list[tuple[int, list[str]]]]:
+    """A table that may have no header: its separator, and each row's line number and cells, but for empty last ones.
+
+    It begins with the first line whose cells are accepted by `is_first`. What stands above that is a title. If a title
+    may be a damaged row, or no table follows it, the message says what is `wanted`.
+    """
+    titles: dict[int, dict[str, list[str]]] = {}
+    with _opened(path) as file:
+        lines = _label_lines(file)
+        for number, line in enumerate(lines, 1):
+            cuts = _ways_to_cut(line)
+            if not all(cuts.values()):  # an empty row
+                continue
+            for separator, cells in cuts.items():
+                if is_first(cells):
+                    for title, own_cuts in titles.items():
+                        if any(_may_be_a_row(own, len(cells), each == separator) for each, own in own_cuts.items()):
+                            raise CasaError(f"{path}, line {title}: needs {wanted}")
+                    below = _rows(lines, separator, number)
+                    return separator, [(number, cells), *((at, _without_empty_end(row)) for at, row in below)]
+            if not line.startswith("# "):
+                titles[number] = cuts
+            if len(titles) > MAX_TITLE_LINES:
+                break
+    if titles:
+        raise CasaError(f"{path}, line {min(titles)}: needs {wanted}")
+    return ",", []
 
 
 def as_number(cell: str) -> float:
@@ -91,8 +121,34 @@ def _opened(path: Path) -> Iterator[TextIO]:
         raise CasaError(f"{path}: not a readable table ({error})") from error
 
 
+def _label_lines(file: TextIO) -> Iterator[str]:
+    """Audacity follows a label with a line of its frequency range, which is blanked."""
+    return ("\n" if line.startswith("\\") else line.lstrip(" ") for line in file)
+
+
 def _split(line: str, separator: str) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+
+
+def _ways_to_cut(line: str) -> dict[str, list[str]]:
+    """A line's cells, for each separator that it may have."""
+    cuts = {each: _without_empty_end(_split(line, each)) for each in SEPARATORS if each in line or each == ","}
+    if line.split(" ")[0].endswith(","):  # its spaces only follow its commas
+        cuts.pop(" ", None)
+    return cuts
+
+
+def _without_empty_end(cells: list[str]) -> list[str]:
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _may_be_a_row(cells: list[str], columns: int, has_its_separator: bool) -> bool:
+    """If it begins with a number, or has one and is as wide as the table."""
+    are_numbers = [not math.isnan(as_number(cell)) for cell in cells]
+    return are_numbers[0] or (has_its_separator and len(cells) >= columns and any(are_numbers))
 
 
 def _rows(lines: Iterable[str], separator: str, lines_before: int) -> Iterator[tuple[int, list[str]]]:
@@ -104,7 +160,8 @@ def _rows(lines: Iterable[str], separator: str, lines_before: int) -> Iterator[t
             yield lines_before + reader.line_num, cells
 
 
-def _name_and_unit(heading: str) -> tuple[str, str]:
+def name_and_unit(heading: str) -> tuple[str, str]:
+    """`Time (ms)` is `time` and `ms`."""
     match = _HEADING.fullmatch(heading.strip("# \t").lower())
     assert match, "the pattern matches any text"
     return match["name"], (match["unit"] or "").strip()
@@ -112,7 +169,7 @@ def _name_and_unit(heading: str) -> tuple[str, str]:
 
 def _columns(header: list[str]) -> list[tuple[str, str]]:
     """Each one's name and unit. Of `yaw (deg)` and `yaw (rad)` in one header, only the first is called `yaw`."""
-    columns = [_name_and_unit(heading) for heading in header]
+    columns = [name_and_unit(heading) for heading in header]
     taken = {name for name, unit in columns if unit in _USUAL_UNITS}
     return [
         (f"{name} ({unit})" if name in taken and unit not in _USUAL_UNITS else name, unit) for name, unit in columns
@@ -137,7 +194,7 @@ def _find_header(lines: Iterator[str], required: Sequence[str], path: Path) -> t
 
 def _span_columns(cells: list[str]) -> tuple[int, int] | None:
     """Where the onset and the offset stand, if these cells are a header that names both in seconds."""
-    names = [name if unit in _SECONDS else "" for name, unit in map(_name_and_unit, cells)]
+    names = [name if unit in _SECONDS else "" for name, unit in map(name_and_unit, cells)]
     for onset, offset in _SPAN_NAMES:
         if onset in names and offset in names:
             return names.index(onset), names.index(offset)

@@ -4,14 +4,18 @@ import hashlib
 import json
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
 import casa
 from casa import knowledge_sources, launch, models, sim
 from casa.errors import CasaError
+from casa.sim.library import onset_file
 from casa.storage.outputs import require_unused, whole_file
+
+if TYPE_CHECKING:
+    from casa.models.data.corpus import Corpus
 
 FOLDER = ".finished"
 
@@ -66,6 +70,11 @@ class FinishedJobs(Results):
 def fingerprint(*parts: Any) -> str:
     """Of plain values, settings and dataclasses. A path stands for its size and time too, or for its files'."""
     return hashlib.sha256(json.dumps(parts, default=_described, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def corpus_fingerprint(corpus: "Corpus") -> str:
+    """It changes with any sound, its annotation, or any head or room."""
+    return fingerprint(corpus.entries, corpus.spatial, [onset_file(entry.path) for entry in corpus.entries])
 
 
 def _described(value: Any) -> Any:

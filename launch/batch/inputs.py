@@ -19,22 +19,31 @@ MAX_NAMED = 20
 _OUTPUTS = "casa's own output"
 
 
-def find_inputs(paths: Iterable[Path], outputs: Sequence[Path] = ()) -> Iterator[Path]:
-    """Each path, or what can be replayed below it if it is an ordinary folder. `outputs` are not looked into."""
+def find_inputs(paths: Iterable[Path], outputs: Sequence[Path] = (), companions: Sequence[str] = ()) -> Iterator[Path]:
+    """Each path, or what can be replayed below it if it is an ordinary folder.
+
+    `outputs` are not looked into, and files with the suffixes of `companions` are skipped without a word.
+    """
     for path in paths:
         if path.is_dir() and not _is_session(path):
-            yield from _Search(outputs).of(path)
+            yield from _Search(outputs, companions).of(path)
         else:
             yield path
 
 
+def holds_recordings(folder: Path) -> bool:
+    """Whether `find_inputs` would find any."""
+    return any(_Search((), ()).below(folder))
+
+
 class _Search:
-    def __init__(self, outputs: Sequence[Path]) -> None:
+    def __init__(self, outputs: Sequence[Path], companions: Sequence[str]) -> None:
+        self._companions = companions
         self._outputs = {folder.resolve() for folder in outputs}
         self._skipped: dict[str, list[Path]] = defaultdict(list)
 
     def of(self, folder: Path) -> list[Path]:
-        found = self._without_their_sessions(list(self._below(folder)))
+        found = self._without_their_sessions(list(self.below(folder)))
         for reason, paths in self._skipped.items():
             names = ", ".join(readable_name(path.relative_to(folder)) for path in paths[:MAX_NAMED])
             more = f" and {len(paths) - MAX_NAMED} more" if len(paths) > MAX_NAMED else ""
@@ -43,14 +52,16 @@ class _Search:
             raise CasaError(f"{folder}: holds no recordings")
         return found
 
-    def _below(self, folder: Path) -> Iterator[Path]:
+    def below(self, folder: Path) -> Iterator[Path]:
         for path in sorted(folder.iterdir()):
             if path.name.startswith(".") or (path.is_dir() and path.resolve() in self._outputs):
+                continue
+            if path.suffix.lower() in self._companions:
                 continue
             if reason := _reason_to_skip(path):
                 self._skipped[reason].append(path)
             elif path.is_dir() and not _is_session(path):
-                yield from self._below(path)
+                yield from self.below(path)
             else:
                 yield path
 

@@ -101,7 +101,7 @@ def _kept_jobs(replays: list[_Replay], options: Options, finished: FinishedJobs)
     register = Register(options.folders[0], finished)
     names = register.name([each.path for each in replays])
     results = Results(finished.folder.absolute())
-    settings = _settings_fingerprint(options)
+    settings = settings_fingerprint(options)
     for replay, name in zip(replays, names, strict=True):
         placed = replace(replay, options=in_own_folders(replay.options, name))
         key = fingerprint(settings, name, register.inputs[name].content)
@@ -117,7 +117,7 @@ def _kept_jobs(replays: list[_Replay], options: Options, finished: FinishedJobs)
         yield Job(replay.name, key, partial(placed.run_and_keep, results, key, fingerprint(register.batch, name)))
 
 
-def _settings_fingerprint(options: Options) -> str:
+def settings_fingerprint(options: Options) -> str:
     """Of the code, the preset and the options. A file that an option names stands for its content."""
     values = vars(options.with_absolute_paths())
     given = {name: bool(values[name]) for name in ("out", "streams", "utterances", "preset")}

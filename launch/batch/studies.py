@@ -10,7 +10,7 @@ from typing import Any
 
 from casa.errors import CasaError, needing_extra
 from casa.launch.assembly.preset import Preset, load_preset
-from casa.launch.batch.finished import FinishedJobs, code_fingerprint, fingerprint
+from casa.launch.batch.finished import FinishedJobs, code_fingerprint, corpus_fingerprint, fingerprint
 from casa.launch.batch.jobs import Job, Outcome, Workers
 from casa.launch.outputs.reporting import with_progress
 from casa.messages import tell
@@ -22,7 +22,6 @@ from casa.models.evaluation.trial import run_trial
 from casa.models.publishing.card import PRESET
 from casa.models.training.aids import Aids
 from casa.models.training.recipe import Recipe
-from casa.sim.library import onset_file
 
 _TRAINING = threading.Lock()
 """torch's seed is global, and a Dask worker may have several threads."""
@@ -77,11 +76,6 @@ def play_trials(
         tell(error)
     tallies = (None if outcome.error else tally_of(outcome) for outcome in outcomes)
     return {condition.name: list(islice(tallies, len(trials))) for condition in study.conditions}
-
-
-def corpus_fingerprint(corpus: Corpus) -> str:
-    """It changes with any sound, its annotation, or any head or room."""
-    return fingerprint(corpus.entries, corpus.spatial, [onset_file(entry.path) for entry in corpus.entries])
 
 
 def _train(recipe: Recipe, data: Data, sounds: list[str], folder: Path) -> Outcome:

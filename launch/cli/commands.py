@@ -209,12 +209,13 @@ def view(session: Path, host: str, web_port: int, **shared: Any) -> None:
 @argument("session", type=PATH, help="A folder that --out has filled.")
 @option("--out", type=PATH, required=True, help="A new file; for a bag, a new folder.")
 @option("--format", "kind", default="csv", metavar="NAME", help="csv, audacity, dcase2024, dcase2025 or rosbag.")
-@option("--class-map", type=PATH, metavar="FILE", help="For DCASE: a TOML file of lines like `dog = 3`.")
-def export(session: Path, out: Path, kind: str, class_map: Path | None) -> None:
+@flag("--truth", help="Write what the simulator played, in place of what casa heard.")
+@option("--class-map", metavar="NAME", help="For DCASE: dcase2020, dcase2021 or a TOML file of lines like `dog = 3`.")
+def export(session: Path, out: Path, kind: str, truth: bool, class_map: str | None) -> None:
     """Write a stored session in another format."""
     from casa.launch.cli.export import export
 
-    export(session, kind.lower(), out, class_map)
+    export(session, kind.lower(), out, class_map, truth)
 
 
 @casa.command("add-class", section=LAB)
@@ -289,6 +290,89 @@ def evaluate(
 
     workers = Workers(shared["workers"], shared["scheduler"])
     evaluate(study, _data(shared), split.lower(), preset, repeats, json, out, workers)
+
+
+@casa.command(section=LAB)
+@option_group(
+    "The data set",
+    option("--out", type=PATH, required=True, metavar="DIR", help="A new folder. A rerun goes on there."),
+    option("--count", type=click.IntRange(1, 999_999), required=True, metavar="N", help="How many recordings."),
+    option("--split", default="valid", metavar="NAME", help="Whose sounds, heads and rooms: train, valid or test."),
+    option("--recipe", metavar="NAME", help="A TOML file or a built-in recipe, whose `mixtures` draw the scenes."),
+    option(
+        "--seconds", type=Number(0.5, 120), metavar="SECONDS", help="Of a recording.  [default: the recipe's, or 10]"
+    ),
+    option("--seed", type=click.IntRange(min=0), metavar="N", help="In place of the recipe's own, or of 0."),
+    flag("--images", help="Also write each source alone, as it arrives at the ears."),
+)
+@common.DATA
+@common.WORKERS
+def render(
+    out: Path, count: int, split: str, recipe: str | None, seconds: float | None, seed: int | None, **shared: Any
+) -> None:
+    """Write a labelled binaural data set."""
+    from casa.launch.batch.jobs import Workers
+    from casa.launch.cli.render import make_plan, render
+
+    plan = make_plan(_data(shared), split.lower(), recipe, seed, seconds, shared["images"])
+    render(plan, count, out, Workers(shared["workers"], shared["scheduler"]))
+
+
+@casa.command(section=LAB)
+@argument("folder", type=PATH, help="The recordings, with a NAME.csv or NAME.txt for each.")
+@option_group(
+    "What is scored",
+    option("--truth", type=PATH, metavar="DIR", help="The annotations, if they are not beside the recordings."),
+    option(
+        "--preset", "presets", multiple=True, metavar="NAME", help="Which stages run. Repeat it to compare several."
+    ),
+    option("--predictions", type=PATH, multiple=True, metavar="DIR", help="Another system's answers; may be repeated."),
+    option("--class-map", metavar="NAME", help="dcase2020, dcase2021, dcase2022 or a TOML file of the classes."),
+)
+@option_group(
+    "The rules",
+    option("--segment", type=Number(0.01, 3600), default=1.0, metavar="SECONDS", help="The length of a segment."),
+    option("--collar", type=Number(0, 3600), default=0.5, metavar="SECONDS", help="By how much an onset may be off."),
+    option(
+        "--offsets", type=Number(0, 1), metavar="SHARE", help="Judge offsets too, to this share of an event's length."
+    ),
+    option(
+        "--join", type=Number(0, 3600), metavar="SECONDS", help="Join a class's events across pauses up to this long."
+    ),
+    option(
+        "--angles",
+        type=click.Choice(["sphere", "azimuth", "lateral"], case_sensitive=False),
+        help="How two directions are compared.  [default: lateral for DCASE 2025, and otherwise sphere]",
+    ),
+)
+@option_group(common.EARS, *common.HEAD, common.CHANNELS, common.REFERENCE, common.TRUST, common.PROFILE)
+@option_group("The analysis", common.SENSITIVITY, common.TAGGER)
+@option_group(
+    "Results",
+    flag("--json", help="Print JSON in place of a table."),
+    option(
+        "--out", type=PATH, metavar="DIR", help="The report's folder; a rerun goes on there.  [default: FOLDER-scores]"
+    ),
+)
+@common.WORKERS
+def score(
+    folder: Path,
+    truth: Path | None,
+    presets: tuple[str, ...],
+    predictions: tuple[Path, ...],
+    class_map: str | None,
+    json: bool,
+    out: Path | None,
+    **shared: Any,
+) -> None:
+    """Score recordings against their annotations."""
+    from casa.launch.batch.jobs import Workers
+    from casa.launch.cli.score import Request, score
+    from casa.models.evaluation.agreement import Rules
+
+    rules = Rules(**{field.name: shared[field.name] for field in fields(Rules)})
+    request = Request(folder, truth, presets, predictions, class_map, rules)
+    score(request, _options(shared), json, out, Workers(shared["workers"], shared["scheduler"]))
 
 
 def _options(shared: dict[str, Any]) -> "Options":

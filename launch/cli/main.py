@@ -1,5 +1,6 @@
 """The entry point of `casa`: it runs a command, and turns a failure into one line and an exit status."""
 
+import io
 import os
 import sys
 from typing import NoReturn
@@ -21,6 +22,8 @@ def main() -> None:
     # The matrices are small: a pool of BLAS threads would only burn the robot's other cores.
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may have letters that the console lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(casa.main(sys.argv[1:] or ["--help"], "casa", standalone_mode=False))
     except click.ClickException as error:

@@ -91,17 +91,21 @@ LIVE_INPUT = option_group(
     ),
 )
 
+SENSITIVITY = listing(
+    "--sensitivity",
+    "From 0 (fewest false alerts) to 1 (fewest misses): overall, for single classes, or both, as in "
+    "0.4,alarm=0.8.  [default: 0.5]",
+    metavar="LEVELS",
+)
+TAGGER = option(
+    "--tagger", type=PATH, metavar="FILE", help="Your copy of yamnet.tflite: more tags, and a second opinion."
+)
 ANALYSIS = option_group(
     "The analysis",
     PRESET,
     listing("--alert", "Tags that raise an alert as the classes do, as in glass,cough."),
-    listing(
-        "--sensitivity",
-        "From 0 (fewest false alerts) to 1 (fewest misses): overall, for single classes, or both, as in "
-        "0.4,alarm=0.8.  [default: 0.5]",
-        metavar="LEVELS",
-    ),
-    option("--tagger", type=PATH, metavar="FILE", help="Your copy of yamnet.tflite: more tags, and a second opinion."),
+    SENSITIVITY,
+    TAGGER,
 )
 
 DURATION = option("--duration", type=Number(0.5, ENDLESS_SECONDS), metavar="SECONDS", help="Stop after this long.")

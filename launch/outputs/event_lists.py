@@ -1,5 +1,6 @@
 """A session's events as a CSV file or as Audacity labels."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from casa.config import check
@@ -13,15 +14,15 @@ from casa.storage.sessions import StoredSession
 _CSV_FIELDS = ("onset", "offset", "world_azimuth", "source", "score", "mirror_probability", "tag")
 
 
-def write_csv(session: StoredSession, path: Path) -> None:
+def write_csv(events: Iterable[Event], path: Path) -> None:
     """A header, then one event a row."""
-    rows = [[each.label or "unknown", *(getattr(each, name) for name in _CSV_FIELDS)] for each in all_events(session)]
+    rows = [[each.label or "unknown", *(getattr(each, name) for name in _CSV_FIELDS)] for each in events]
     write_rows(path, [["label", *_CSV_FIELDS], *rows])
 
 
-def write_audacity_labels(session: StoredSession, path: Path) -> None:
+def write_audacity_labels(events: Iterable[Event], path: Path) -> None:
     """One event a line: onset, offset and the label or else the tag, separated by tabs."""
-    rows = [[each.onset, each.offset, each.label or each.tag or "unknown"] for each in all_events(session)]
+    rows = [[each.onset, each.offset, each.label or each.tag or "unknown"] for each in events]
     write_rows(path, rows, separator="\t")
 
 

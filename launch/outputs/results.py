@@ -1,15 +1,16 @@
 """Rows of figures as a Markdown table, as JSON and as a page, in a folder and on the standard output."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from casa.errors import CasaError, needing_extra
 from casa.messages import tell
+from casa.models.evaluation.glossary import TERMS, Term
 from casa.models.evaluation.summary import Figures, Row
-from casa.models.publishing.card import as_text
+from casa.models.publishing.markdown import as_text
 from casa.storage.outputs import whole_file
 
 Cells = list[list[str]]
@@ -31,6 +32,8 @@ class Results:
     """What the intervals leave out."""
     source: str = ""
     """The study's file."""
+    terms: Mapping[str, Term] = field(default_factory=lambda: TERMS)
+    """Each measure in plain words."""
 
     def table(self) -> Cells:
         """The figures."""

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Drawing
 
 from casa.launch.outputs.results import DIFFERENCES, Cells, Results
-from casa.models.evaluation.glossary import SHARE, TERMS, tag_label
+from casa.models.evaluation.glossary import SHARE, Term, tag_label
 from casa.models.evaluation.summary import Figure, Row
 
 _STYLE = """body { font: 15px system-ui, sans-serif; margin: 2em auto; max-width: 75em; padding: 0 1em }
@@ -45,9 +45,9 @@ def page(results: Results) -> str:
         )
     with matplotlib.rc_context({"text.parse_math": False, "svg.hashsalt": "casa"}):
         for measure in results.rows[0].figures:
-            term = TERMS[measure]
+            term = results.terms[measure]
             parts.append(f"<h2>{term.title} (<code>{measure}</code>)</h2><p>{term.definition}</p>")
-            parts += [_image(axes, description) for axes, description in _plots(results.rows, measure)]
+            parts += [_image(axes, description) for axes, description in _plots(results.rows, measure, term)]
     parts.append(_table("Table", results.table()))
     if results.differences():
         parts.append(_table(DIFFERENCES, results.differences()))
@@ -69,9 +69,8 @@ def _image(axes: Axes, description: str) -> str:
     return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{encoded}">'
 
 
-def _plots(rows: Sequence[Row], measure: str) -> Iterator[tuple[Axes, str]]:
+def _plots(rows: Sequence[Row], measure: str, term: Term) -> Iterator[tuple[Axes, str]]:
     """Each drawing of one measure, with its description."""
-    term = TERMS[measure]
     overall = [row for row in rows if row.tag is None]
     yield _listed([(row.condition, row.figures[measure]) for row in overall], term.label), term.title
     differences = [

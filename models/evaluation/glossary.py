@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from casa.models.evaluation.agreement import Angles, Rules
 from casa.models.evaluation.scoring import PLACEMENT_BINS
 
 SHARE = "0 to 1"
@@ -59,6 +60,9 @@ TERMS = {
     "localization_error": Term(
         "Localization error", "degrees", "The mean angle between found and true sources of the same class."
     ),
+    "localization_recall": Term(
+        "Localization recall", SHARE, "The share of true sources with a found one of their class, however far away."
+    ),
     "sensitivity": Term("Sensitivity", SHARE, "How often the stream nearest to the target has the target's class."),
     "specificity_pp": Term(
         "Specificity, target present", SHARE, "How often the other streams lack the target's class while it sounds."
@@ -101,6 +105,36 @@ TAG_LABELS = {
     "spacing": "Angle between the sources (degrees)",
     "mode": "Arrangement of the sources",
 }
+
+
+_ANGLES = {
+    "sphere": "Angles are taken on the sphere.",
+    "azimuth": "Angles are differences of azimuth.",
+    "lateral": "Angles are taken with the rear folded onto the front.",
+}
+
+
+def recording_terms(rules: Rules, angles: Angles) -> dict[str, Term]:
+    """The measures of annotated recordings, as they are under these rules."""
+    hit = f"A hit has the right class and lies within 20°. {_ANGLES[angles]}"
+    segments = f"A class is active in each segment of {rules.segment:g} s that one of its events touches."
+    events = f"A hit has the right class, and an onset within {rules.collar:g} s."
+    if rules.offsets is not None:
+        events += f" Its offset lies within that too, or within {rules.offsets:.0%} of the event's length."
+    if rules.join is not None:
+        events += f" Events of a class count as one where at most {rules.join:g} s lie between them."
+    return TERMS | {
+        "localized_f20": Term("Localized F", SHARE, f"F of 100 ms frames, as a mean over the classes. {hit}"),
+        "localized_error_rate": Term(
+            "Localized error rate", "per true source", f"Missed, false and misnamed sources in 100 ms frames. {hit}"
+        ),
+        "segment_f": Term("F of segments", SHARE, f"F over all classes together. {segments}"),
+        "segment_error_rate": Term(
+            "Segment error rate", "per active class", f"Missed, false and exchanged classes. {segments}"
+        ),
+        "event_f": Term("F of events", SHARE, f"F over all classes together. {events}"),
+        "event_error_rate": Term("Event error rate", "per true event", f"Missed, false and misnamed events. {events}"),
+    }
 
 
 def tag_label(tag: str) -> str:

@@ -83,6 +83,7 @@ MEASURES: dict[str, Measure] = {
     "id_switches": _rate("id_switches", "source_seconds", MINUTE),
     "localized_f20": lambda tally: 2 * _class_mean("seld_hits", "seld_all")(tally),
     "localization_error": _class_mean("seld_error", "seld_paired"),
+    "localization_recall": _class_mean("seld_paired", "seld_true"),
     "sensitivity": _class_mean("nearest_said", "present"),
     "specificity_pp": _specificity("pp"),
     "specificity_npp": _specificity("npp"),
@@ -105,6 +106,12 @@ MEASURES: dict[str, Measure] = {
     **{name: _ratio(name, "audible") for name in ("itd_error_us", "ild_error_db")},
 }
 """Of the sum of all trials' tallies."""
+OF_RECORDINGS: dict[str, Measure] = {
+    "localized_error_rate": _ratio("place_errors", "true_places"),
+    "segment_f": _f("segment_hits", "true_segments", "said_segments"),
+    "segment_error_rate": _ratio("segment_errors", "true_segments"),
+}
+"""Likewise, but only annotated recordings give them."""
 OVER_SCENES: dict[str, tuple[Measure, Callable[[Array], Any]]] = {
     "worst_count_bias": (_count_bias("true"), _worst),
     "worst_count_bias_40db": (_count_bias("true_at_40_db"), _worst),
@@ -117,4 +124,7 @@ OVER_SCENES: dict[str, tuple[Measure, Callable[[Array], Any]]] = {
 NAMES = [*MEASURES, *OVER_SCENES]
 OF_EXTRACTION = frozenset({"sdri", "si_sdri", "ca_sdri", "itd_error_us", "ild_error_db"})
 OF_RARE_EVENTS = frozenset({"event_error_rate", "event_f", "inactivity"})
+OF_PLACES = ("localized_f20", "localized_error_rate", "localization_error", "localization_recall")
+OF_SPANS = ("segment_f", "segment_error_rate", "event_f", "event_error_rate")
+"""What `casa score` reports of directions, and of times."""
 OF_LONE_CLIPS = frozenset({"found", "misnamed", "false_urgent_an_hour", "right_tags"})

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from casa.conventions import Array
-from casa.models.evaluation.measures import MEASURES, OVER_SCENES
+from casa.models.evaluation.measures import MEASURES, OF_RECORDINGS, OVER_SCENES
 from casa.models.evaluation.scoring import Tally
 
 RESAMPLES = 400
@@ -108,8 +108,8 @@ def _resampled(measures: Sequence[str], scenes: Sequence[str], tallies: Sequence
         by_scene[scene].update(tally)
 
     def resampled(name: str) -> list[float]:
-        if name in MEASURES:
-            return list(map(MEASURES[name], sums))
+        if name not in OVER_SCENES:
+            return list(map(MEASURES.get(name) or OF_RECORDINGS[name], sums))
         measure, combine = OVER_SCENES[name]
         values = np.array(list(map(measure, by_scene.values())))
         known = [drawn[~np.isnan(drawn)] for drawn in values[_draws(len(values))]]

@@ -10,7 +10,7 @@ from casa.heads import default_head
 from casa.knowledge import Setup
 from casa.launch.cli.export import export
 from casa.launch.outputs.terminal import EventTable, print_events
-from casa.records import Alert, Event, Notice, Scene, Source
+from casa.records import Alert, Event, Notice, Scene, Source, TrueSource, Truth
 from casa.storage.sessions import SessionWriter, describe
 
 
@@ -127,6 +127,29 @@ def test_an_alert_is_told_at_once_and_not_on_standard_output(capsys):
     place = {"source": 1, "world_azimuth": 40, "mirror_probability": 0.5}
     EventTable("hall").write(Step([Alert(time=2, onset=1, label="alarm", tag="smoke_detector", score=0.9, **place)]))
     assert capsys.readouterr() == ("", "casa: hall, at 2.0 s: alert: alarm (smoke_detector) at +40° ?, score 0.90\n")
+
+
+def test_a_simulations_truth_is_exported_on_request(session, tmp_path, capsys):
+    with pytest.raises(CasaError, match="not a simulation"):
+        export(session, "dcase2024", tmp_path / "none.csv", None, truth=True)
+
+    def truth(block, level):
+        knock = TrueSource(name="door", label="knock", azimuth=20 + block, world_azimuth=30, activity_db=level)
+        hum = TrueSource(name="hum", label=None, azimuth=0, world_azimuth=170 + 4 * block, activity_db=0)
+        return Truth(block=block, start=block / 2, end=block / 2 + 0.5, sources=[knock, hum])
+
+    levels = [-100, 0, -21, -3, -100, -100, -100, -20]
+    simulated = logged(tmp_path / "simulated", *scenes(2, 3), *map(truth, range(8), levels))
+    assert exported(simulated, "audacity")[0] == "1.0\t2.0\tknock" and "--truth exports" in capsys.readouterr().err
+    for kind in ("csv", "dcase2024"):
+        export(simulated, kind, tmp_path / kind, None, truth=True)
+    assert (tmp_path / "csv").read_text().splitlines()[1:] == [
+        "unknown,0.0,4.0,-176.0,2,1.0,0.0,",
+        "knock,0.5,2.0,30.0,1,1.0,0.0,",
+        "knock,3.5,4.0,30.0,1,1.0,0.0,",
+    ]
+    frames = [*range(5, 10), *range(15, 20), *range(35, 40)]
+    assert (tmp_path / "dcase2024").read_text().split() == [f"{each},12,1,{20 + each // 5},0,0" for each in frames]
 
 
 def test_a_class_map(session):
