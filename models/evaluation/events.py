@@ -16,7 +16,7 @@ TimedEvent = tuple[str, float]
 COLLAR = 0.5
 """Seconds by which an onset may be off."""
 SHORTEST_PAUSE = 0.2
-"""Seconds. A shorter dip of a frame detector's scores does not end an event."""
+"""Seconds. A dip of a frame detector's scores ends an event if it is longer than this, and than their smoothing."""
 EDGE = 0.5
 """The share of its peak at which an event's smoothed score begins. There, smoothing does not move a step."""
 SMOOTHINGS = (3, 5, 9, 15, 25)
@@ -56,7 +56,8 @@ def _candidate(logits: Array, smoothing: int) -> tuple[float, float]:
     """The highest smoothed probability of a recording, and the onset of the event that it lies in."""
     smoothed = uniform_filter1d(probability(logits), smoothing, mode="constant")
     peak = float(smoothed.max())
-    return peak, likeliest_onset(smoothed, smoothed >= EDGE * peak, FRAME_SECONDS, SHORTEST_PAUSE) or 0.0
+    bridged = max(SHORTEST_PAUSE, smoothing * FRAME_SECONDS)
+    return peak, likeliest_onset(smoothed, smoothed >= EDGE * peak, FRAME_SECONDS, bridged) or 0.0
 
 
 def choose_onset_rule(logits: Array, onsets: Array) -> tuple[OnsetRule, float]:

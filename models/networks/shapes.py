@@ -35,9 +35,9 @@ class PerceptronShape(Settings):
     """The most parameters that it may have, those that read the stack included. It decides the width."""
     depth: int = Field(2, gt=0, le=16)
     """Hidden layers."""
-    frames: int = Field(9, ge=2, le=128)
+    frames: int = Field(5, ge=2, le=128)
     """In a stack: the frame that is judged, and those before it."""
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(0.0, ge=0, lt=1)
     """The share of units that are left out in a training step."""
 
 

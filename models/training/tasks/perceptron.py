@@ -22,14 +22,17 @@ from casa.models.training.aids import Aids
 from casa.models.training.recipe import PerceptronRecipe
 from casa.models.training.tasks.task import Example, OneBlock, Task, half, in_batches, joined, stacked
 
-FRAMES_A_SCENE = 8
+FRAMES_A_SCENE = 16
 """So many are drawn from each scene of a step. Neighbouring frames are too much alike to be worth their cost."""
 DOUBLING_DB = 1.0
 """A frame whose bands rose by this much on average is drawn twice as often as a quiet one."""
 
 
 class PerceptronTask(Task):
-    """An example has `levels` [frames, bands], the `targets` [frames, classes], and each frame's `odds` to be drawn."""
+    """An example has `levels` [frames, bands], `targets` [frames, classes] and each frame's `odds` to be drawn.
+
+    For each class it also has the true `onsets`, and whether the class is `judged` in this scene.
+    """
 
     recipe: PerceptronRecipe
     network: Perceptron
@@ -49,8 +52,15 @@ class PerceptronTask(Task):
         levels = np.concatenate([band_levels.process(block) for block in np.split(power, len(power) // FRAMES)])
         ends = np.arange(1, len(levels) + 1) * FRAME_SECONDS
         sounding = (ends > scene.onset) & (ends - FRAME_SECONDS < scene.offset)
-        targets = sounding[:, None] & np.array([name == scene.label for name in self.classes])
-        return {"levels": half(levels), "targets": targets, "odds": _odds(levels, sounding), "onset": scene.onset}
+        is_class = np.array([name == scene.label for name in self.classes])
+        return {
+            "levels": half(levels),
+            "targets": sounding[:, None] & is_class,
+            "odds": _odds(levels, sounding),
+            "onsets": np.where(is_class, scene.onset, np.nan),
+            # The task names each recording's class, so an output is never asked about another class's event.
+            "judged": is_class | (scene.label is None),
+        }
 
     def prepare(self, examples: list[Example]) -> None:
         self.network.standardise.fit(joined(examples, "levels"))
@@ -60,22 +70,29 @@ class PerceptronTask(Task):
         drawn = torch.multinomial(stacked(examples, "odds"), FRAMES_A_SCENE, replacement=True)
         stacks = self.network.stacks(stacked(examples, "levels"))[rows, drawn]
         targets = stacked(examples, "targets")[rows, drawn]
-        return functional.binary_cross_entropy_with_logits(self.network.logits(stacks).float(), targets)
+        judged = stacked(examples, "judged")[:, None]
+        return functional.binary_cross_entropy_with_logits(self.network.logits(stacks).float(), targets, judged)
 
     def validate(self, examples: list[Example]) -> dict[str, Any]:
         """Each class takes the smoothing and the threshold with the lowest error rate."""
         network = self.network
         logits = torch.cat([network.logits(network.stacks(stacked(some, "levels"))) for some in in_batches(examples)])
-        targets = np.stack([each["targets"] for each in examples])
+        metadata = self._choose_for_blocks(logits, examples)
+        judged, onsets = (np.stack([each[key] for each in examples]) for key in ("judged", "onsets"))
+        chosen = [
+            choose_onset_rule(logits.numpy(force=True)[rows, :, column], onsets[rows, column])
+            for column, rows in enumerate(judged.T)
+        ]
+        error_rate = round(float(np.mean([rate for _, rate in chosen])), 3)
+        metadata["scores"] |= {"event_error_rate": error_rate, "inactivity": inactivity(network)}
+        return metadata | {"onset_rules": [rule for rule, _ in chosen]}
+
+    def _choose_for_blocks(self, logits: Tensor, examples: list[Example]) -> dict[str, Any]:
+        """The thresholds of a live scene's `detected`, from logits [scenes, frames, classes]."""
         in_blocks = (-1, LEVEL_FRAMES, len(self.classes))
-        of_blocks = network.of_block(logits.reshape(in_blocks)).numpy(force=True)
-        truth = targets.reshape(in_blocks).any(axis=1).astype(float)
-        metadata = choose_thresholds_alone(of_blocks, truth, np.zeros(truth.shape, bool), self.classes)
-        onsets = np.where(targets.any(axis=1), [[each["onset"]] for each in examples], np.nan)
-        by_class = logits.permute(2, 0, 1).numpy(force=True)
-        rules, rates = zip(*map(choose_onset_rule, by_class, onsets.T), strict=True)
-        metadata["scores"] |= {"event_error_rate": round(float(np.mean(rates)), 3), "inactivity": inactivity(network)}
-        return metadata | {"onset_rules": rules}
+        of_blocks = self.network.of_block(logits.reshape(in_blocks)).numpy(force=True)
+        truth = np.stack([each["targets"] for each in examples]).reshape(in_blocks).any(axis=1).astype(float)
+        return choose_thresholds_alone(of_blocks, truth, np.zeros(truth.shape, bool), self.classes)
 
     def one_block(self) -> OneBlock:
         inputs = {"levels": torch.rand(LEVEL_FRAMES, LEVEL_BANDS), "state": torch.rand(self.network.state_shape)}
