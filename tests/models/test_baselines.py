@@ -12,12 +12,16 @@ from casa.conventions import AZIMUTHS, angle_between
 from casa.engine.scheduler import Scheduler
 from casa.engine.session import Session
 from casa.errors import CasaError
+from casa.hypotheses import Tracks
 from casa.knowledge import Neck, Setup
 from casa.knowledge_sources.thesis.confusion import solve
+from casa.knowledge_sources.thesis.detectors import StreamLassoDetector
 from casa.knowledge_sources.thesis.rotation import best_turn
 from casa.launch.api import Listener
 from casa.launch.assembly.preset import load_preset
+from casa.models.data.corpus import Data
 from casa.models.data.labels import block_labels, find_events
+from casa.models.data.mixtures import draw_mixture
 from casa.models.evaluation.events import choose_onset_rule, likeliest_onset, score_events
 from casa.models.evaluation.measures import MEASURES
 from casa.models.networks.frames import Ldnn, Tcn
@@ -25,6 +29,8 @@ from casa.models.networks.linear import ElasticNet
 from casa.models.networks.perceptron import Perceptron
 from casa.models.networks.shapes import FrameShape, PerceptronShape
 from casa.models.training.optimiser import Optimiser, schedule
+from casa.models.training.pipeline import Pipeline
+from casa.models.training.recipe import load_recipe
 from casa.records import Scene
 
 
@@ -69,6 +75,16 @@ def test_the_thesis_preset_bears_silence_and_refuses_a_bare_pair():
     assert not any(scene.count or scene.detected for scene in Listener(preset="thesis").push(np.zeros((32_000, 2))))
     with pytest.raises(CasaError, match="needs a head"):
         Listener(preset="thesis", mic_spacing=0.1)
+
+
+def test_streams_from_true_directions_need_no_localizer(sounds):
+    recipe = load_recipe("stream_lasso_published")
+    pipeline = Pipeline(load_preset("thesis"), StreamLassoDetector.needs, recipe.true_directions)
+    settings = recipe.mixtures.model_copy(update={"counts": [0, 0, 0, 1]})
+    mixture = draw_mixture(Data(sounds).corpus("train"), settings, np.random.default_rng(0))
+    heard = [track.world_azimuth for track in pipeline.listen(mixture)[-1][Tracks].tracks]
+    assert angle_between(np.array(heard), mixture.azimuths[:, 0]).max() < 1e-3 and "localizer" not in pipeline.stages
+    assert np.abs(mixture.ears - mixture.images.sum(axis=0)).max() == 0
 
 
 def test_labels_follow_the_75_percent_rule():
