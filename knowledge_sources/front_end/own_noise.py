@@ -9,7 +9,7 @@ from casa.conventions import BLOCK_SECONDS, Array
 from casa.engine.blackboard import View
 from casa.hypotheses import Block, Masks, OwnNoise, Spectra
 from casa.knowledge import KnowledgeSource, Setup
-from casa.knowledge_sources.front_end.motor_noise import MotorNoise, steady_power
+from casa.knowledge_sources.front_end.motor_noise import MotorIntrudes, MotorNoise, steady_power
 from casa.knowledge_sources.localization.geometry import TURNING
 
 HEADROOM = 2.0
@@ -27,7 +27,7 @@ class OwnNoiseSource(KnowledgeSource):
 
     wants = (Spectra,)
     feedback = (Spectra, Masks)
-    gives = (OwnNoise,)
+    gives = (OwnNoise, MotorIntrudes)
     on_demand = True
 
     def __init__(self, setup: Setup, options: Any = None) -> None:
@@ -40,7 +40,7 @@ class OwnNoiseSource(KnowledgeSource):
     def restart(self) -> None:
         self._motor = MotorNoise()
 
-    def run(self, board: View) -> Iterator[OwnNoise]:
+    def run(self, board: View) -> Iterator[OwnNoise | MotorIntrudes]:
         block = board.earlier(Block)
         spectra = board.earlier(Spectra)
         masks = board.earlier(Masks)
@@ -53,6 +53,8 @@ class OwnNoiseSource(KnowledgeSource):
         known = [each for each in (self.setup.own_noise, motor, learned) if each is not None]
         if known:
             yield OwnNoise(np.maximum.reduce(known))
+        if now and self._motor.intrudes:
+            yield MotorIntrudes()
 
     def _learn(self, block: Block, spectra: Spectra, masks: Masks) -> None:
         turn = abs(block.yaw[-1] - block.yaw[0])

@@ -9,6 +9,7 @@ from casa.engine.blackboard import View
 from casa.heads import Head
 from casa.hypotheses import Cues, DirectionEvidence, Peak, SourceCount, Spectra
 from casa.knowledge_sources.front_end.bands import BANDS
+from casa.knowledge_sources.front_end.motor_noise import MotorIntrudes
 from casa.knowledge_sources.localization.tone_finding import HIGH_HERTZ
 from casa.knowledge_sources.localization.tones import Tone, Tones
 from casa.knowledge_sources.tracking.signatures import FREE, NOBODY, signatures
@@ -19,6 +20,8 @@ TWIN_WITHIN = 8.0
 """Degrees of lateral angle."""
 CLEAR_MASS = 0.8
 """A real source beside a twin or a tone has more mass than this in some block. Set by hand."""
+ABOVE_A_MOTOR = 0.95
+"""The localizer hardly gives a motor more mass than this. Chosen on the `train` split of the study `orienting`."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,8 @@ def gather_sounds(board: View, head: Head) -> tuple[list[Sound], tuple[int, ...]
     """The block's sounds, and the bands of the tones that have no direction."""
     peaks = board[DirectionEvidence].peaks[: board[SourceCount].likeliest]
     sounds = [_as_sound(peak, stronger=peaks[:index]) for index, peak in enumerate(peaks)]
+    if board.get(MotorIntrudes):
+        sounds[1:] = [replace(each, is_suspect=True) if each.peak.mass < ABOVE_A_MOTOR else each for each in sounds[1:]]
     heard = board.get(Tones)
     unplaced: list[int] = []
     for tone in heard.tones if heard else ():

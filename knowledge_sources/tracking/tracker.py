@@ -10,6 +10,7 @@ from casa.config import Settings
 from casa.engine.blackboard import View
 from casa.hypotheses import Cues, DirectionEvidence, SourceCount, Spectra, Tracks
 from casa.knowledge import KnowledgeSource, Setup
+from casa.knowledge_sources.front_end.motor_noise import MotorIntrudes
 from casa.knowledge_sources.localization.tones import Tones
 from casa.knowledge_sources.tracking.belief import Belief
 from casa.knowledge_sources.tracking.leaps import find_leap
@@ -29,7 +30,7 @@ class Tracker(KnowledgeSource):
     """Gives each block's sounds to the sources that are known, and makes new sources of the others."""
 
     needs = (DirectionEvidence, SourceCount)
-    wants = (Spectra, Cues, Tones)
+    wants = (Spectra, Cues, Tones, MotorIntrudes)
     gives = (Tracks,)
 
     class Options(Settings):

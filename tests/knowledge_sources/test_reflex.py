@@ -144,6 +144,17 @@ def test_a_motor_is_measured_in_its_first_turn(motor, expected):
     assert (None if measured is None else measured.mean()) == expected
 
 
+@pytest.mark.parametrize(("motor", "expected"), [(0, [False] * 6), (50, [False, True, True, True, False, False])])
+def test_only_an_audible_motor_intrudes_and_only_early_in_a_turn(motor, expected):
+    noise = MotorNoise()
+    rng = np.random.default_rng(0)
+    intrudes = []
+    for speed in (0, 1, 1, 1, 1, 0):
+        noise.process(rng.gamma(2, 0.5, (32, 64)) * (1 + motor * speed), speed * np.arange(33.0))
+        intrudes.append(noise.intrudes)
+    assert intrudes == expected
+
+
 @pytest.mark.parametrize(("azimuth", "seconds"), [(60, 0.7), (-140, 1.5)])
 def test_a_quick_neck_faces_a_new_talker(azimuth, seconds):
     talker = {"sound": "female_speech", "azimuth": azimuth, "schedule": [(1.1, 4)]}
