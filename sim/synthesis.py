@@ -106,7 +106,7 @@ def mains_hum(rng: Rng) -> Array:
 
 def noise(rng: Rng) -> Array:
     """Steady noise, from white to brown."""
-    return _noise(4, _log_uniform(rng, 50, 8000), rng.choice([0, 0.5, 1]), rng)
+    return _noise(4, _log_uniform(rng, 50, 8000), float(rng.choice([0, 0.5, 1])), rng)
 
 
 def phone(rng: Rng) -> Array:

@@ -62,7 +62,7 @@ def one_event(clip: Array, rng: Rng) -> Array:
     events = [whole_frames[start:end] for start, end in find_events(whole_frames) * FRAME_HOP]
     energies = np.array([event @ event for event in events], float)
     event = events[rng.choice(len(events), p=energies / energies.sum())][: int(LONGEST_EVENT_SECONDS * RATE)]
-    return event * np.minimum(1, np.arange(len(event), 0, -1, np.float32) / _FADE)
+    return event * np.minimum(1, np.arange(len(event), 0, -1, dtype=np.float32) / _FADE)
 
 
 def with_event(background: Array, event: Array, label: str, onset: float, snr_db: float) -> RareEvent:
@@ -86,11 +86,12 @@ def draw_rare_event(corpus: Corpus, classes: Sequence[str], samples: int, augmen
         background = as_background(clip_of(entries[rng.integers(len(entries))]), samples, rng)
     else:
         background = coloured(rng.standard_normal(samples), rng)
-    label = classes[rng.integers(len(classes))]
+    label = classes[int(rng.integers(len(classes)))]
     if rng.random() >= EVENT_SHARE or label not in corpus.by_label:
         return RareEvent(background)
     event = one_event(clip_of(corpus.pick(label, rng)), rng)
-    return with_event(background, event, label, rng.uniform(*ONSETS_WITHIN) * samples / RATE, rng.choice(EVENT_SNRS))
+    onset = rng.uniform(*ONSETS_WITHIN) * samples / RATE
+    return with_event(background, event, label, onset, float(rng.choice(EVENT_SNRS)))
 
 
 def _varied(clip: Array, label: str, rng: Rng) -> Array:

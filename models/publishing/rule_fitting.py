@@ -78,7 +78,7 @@ def _fit_kinds(logits: Array, truth: Array, penalty: float) -> tuple[Array, Arra
         said = kind_probabilities(logits, weights, biases)
         errors = (said - is_true) / rows
         value = -np.log((said * is_true).sum(axis=1) + 1e-12).mean() + penalty * biases @ biases
-        return value, np.r_[np.einsum("rk,rwk->w", errors, logits), errors.sum(axis=0) + 2 * penalty * biases]
+        return float(value), np.r_[np.einsum("rk,rwk->w", errors, logits), errors.sum(axis=0) + 2 * penalty * biases]
 
     first_guess = np.r_[np.full(witnesses, 1 / witnesses), np.zeros(kinds)]
     weights, biases = np.split(minimize(loss, first_guess, jac=True, method="L-BFGS-B").x, [witnesses])
