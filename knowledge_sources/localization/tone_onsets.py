@@ -4,7 +4,7 @@ In a room, a steady tone's phase and level at the two ears are those of a standi
 start arrives before any reflection. Its rising edge also has a delay of its own, which tells apart the several
 directions that share one phase.
 
-The errors below were chosen on smoke alarms with the `valid` heads and rooms, against the default head.
+The errors below were chosen on smoke alarms and soft tones with the `valid` heads and rooms, against the default head.
 """
 
 from dataclasses import dataclass
@@ -30,6 +30,9 @@ ABOVE_NOISE = 4.0
 """The two ratios to the noise from which the foot is used, and below which nothing is."""
 LASTING = 64
 """Samples for which the power must stay up, so that a click is not taken for the start."""
+LEAST_PURITY = 0.65
+"""The share of the power that keeps its phase for `PURE_FOR` samples. With less, it is another sound that starts."""
+PURE_FOR = 96
 LEAST_MISFIT = 0.0005
 """What the two ears' envelopes differ by even at the right lag, since each ear colours the sound."""
 LAG_WEIGHT = 4.0
@@ -55,7 +58,7 @@ class OnsetCues:
     """Radians."""
     level_db: float
     noise: float
-    """The power before the onset, as a share of that after it."""
+    """The power before the edge, as a share of that at its top. A soft tone is its own noise."""
 
 
 def onset_cues(samples: Array, hertz: float, nearest_hertz: float) -> OnsetCues | None:
@@ -76,13 +79,14 @@ def _smoothed_cues(samples: Array, hertz: float, width: int) -> OnsetCues | None
     baseband = samples * np.exp(-2j * np.pi * hertz / RATE * np.arange(samples.shape[1]))
     envelopes = np.array([np.convolve(ear, window, "valid") for ear in baseband])
     power = (np.abs(envelopes) ** 2).sum(axis=0)
-    noise = power[:HOP].mean()
-    foot = np.clip(WELL_ABOVE_NOISE * noise, LOWEST_FOOT * power.max(), RISEN * power.max())
-    risen = power > max(foot, ABOVE_NOISE * noise)
-    start = int((np.convolve(risen, np.ones(LASTING), "valid") == LASTING).argmax())
-    edge = np.arange(start - width, start + width + LONGEST_LAG // 2)
+    background = power[:HOP].mean()
+    start = _start_of_the_rise(power, background)
+    edge = np.arange(start - width, start + width)
     if edge[0] < LONGEST_LAG or edge[-1] + LONGEST_LAG >= len(power):
         return None
+    if not _is_pure(envelopes[:, start : start + width + PURE_FOR]):
+        return None
+    noise = max(background, power[: edge[0]][-LASTING:].mean())
 
     left = envelopes[0, edge - _LAGS[:, None] // 2]
     right = envelopes[1, edge + (_LAGS[:, None] + 1) // 2]
@@ -96,6 +100,19 @@ def _smoothed_cues(samples: Array, hertz: float, width: int) -> OnsetCues | None
         level_db=float(10 * np.log10(left_power[best] / right_power[best])),
         noise=float(noise / power[start : edge[-1]].max()),
     )
+
+
+def _start_of_the_rise(power: Array, background: float) -> int:
+    """The first sample from which the power stays above the edge's foot; 0 if there is none."""
+    foot = np.clip(WELL_ABOVE_NOISE * background, LOWEST_FOOT * power.max(), RISEN * power.max())
+    risen = power > max(foot, ABOVE_NOISE * background)
+    return int((np.convolve(risen, np.ones(LASTING), "valid") == LASTING).argmax())
+
+
+def _is_pure(envelopes: Array) -> bool:
+    """Whether [2, n] complex envelopes are those of a tone: Σ |mean|² ≥ LEAST_PURITY · Σ mean of |·|²."""
+    steady_power = (np.abs(envelopes.mean(axis=1)) ** 2).sum()
+    return bool(steady_power >= LEAST_PURITY * (np.abs(envelopes) ** 2).mean(axis=1).sum())
 
 
 def log_likelihoods(cues: OnsetCues, head: Head, index: int) -> Array:

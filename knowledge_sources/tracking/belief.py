@@ -79,6 +79,8 @@ class Belief:
         self.heard = now
         """The latest block in which it sounded."""
         self.latest = sound
+        self.tone_bands = sound.tone_bands
+        """Those of the latest tone that it had."""
         self.confidence = min(peak.mass, SUREST_MASS)
         self.evidence = self.confidence**2
         """The sum of its peaks' squared masses: about the number of blocks in which it was clearly heard."""
@@ -182,6 +184,7 @@ class Belief:
         self.confidence += (1 - self.confidence) * mass
         self.missed_seconds = 0.0
         self.latest = sound
+        self.tone_bands = sound.tone_bands or self.tone_bands
         self.heard = now
 
     def resume(self, sound: Sound, now: Moment) -> None:

@@ -74,6 +74,12 @@ def has_returned(belief: Belief, sound: Sound, now: Moment) -> bool:
     return miss <= NARROWEST_GATE + lateral_error(sound.peak.azimuth) and belief.similarity(sound) >= ALIKE
 
 
+def has_moved_with_its_tone(belief: Belief, sound: Sound, now: Moment) -> bool:
+    """Whether the sound is this source's tone, which further starts have put in another direction."""
+    has_its_tone = not set(belief.tone_bands).isdisjoint(sound.tone_bands)
+    return has_its_tone and belief.heard != now and belief.similarity(sound) >= ALIKE
+
+
 def _cost_of_place(belief: Belief, peak: Peak, now: Moment) -> float:
     """On the better side of the ears: -ln t(miss / spread) + ln spread - ln P(side by belief) - ln P(side by peak)."""
     roaming = belief.smear + ROAMING_SHARE * belief.usual_speed * min(belief.missed_seconds, COASTING_SECONDS)

@@ -14,7 +14,7 @@ from casa.knowledge_sources.front_end.motor_noise import MotorIntrudes
 from casa.knowledge_sources.localization.tones import Tones
 from casa.knowledge_sources.tracking.belief import Belief
 from casa.knowledge_sources.tracking.leaps import find_leap
-from casa.knowledge_sources.tracking.matching import find_takers, has_returned
+from casa.knowledge_sources.tracking.matching import find_takers, has_moved_with_its_tone, has_returned
 from casa.knowledge_sources.tracking.passing import note_passing, share_merged_peaks
 from casa.knowledge_sources.tracking.sounds import Moment, Sound, gather_sounds
 from casa.knowledge_sources.tracking.strays import is_trail, was_stray
@@ -88,6 +88,8 @@ class Tracker(KnowledgeSource):
                 continue
             if taker and taker.heard != now:
                 taker.update(sound, now)
+            elif moved := next((each for each in self._beliefs if has_moved_with_its_tone(each, sound, now)), None):
+                moved.restart(sound, now, sound.peak.azimuth + now.yaw, speed=0.0)
             elif not sound.is_suspect:
                 self._beliefs.append(self._recall(sound, now) or Belief(next(self._ids), sound, now))
 
