@@ -22,10 +22,8 @@ from casa.models.networks.head_kinds import ByHead
 from casa.models.networks.precision import full_precision
 
 GROUPS = BANDS // 2
-NARROW_FRAMES = 2
-"""A *narrow* vote is that of one group in so many frames. Frames overlap by half, so two hold little more than one."""
 WIDE_GROUPS = 4
-"""A *wide* vote is that of a quarter of the spectrum, or of all of it, in one frame."""
+"""A *narrow* vote is that of one group in one frame, and a *wide* one that of a quarter of the spectrum, or of all."""
 VOTES = 4
 """Weightings of the frames under which the votes are pooled."""
 CHANNELS = (GROUPS + WIDE_GROUPS + 1) * VOTES
@@ -76,19 +74,14 @@ def _by_scene(inputs: Tensor, weights: Tensor) -> Tensor:
     return (inputs.flatten(1, 2) @ weights).reshape(*inputs.shape[:3], -1)
 
 
-def _joined_frames(values: Tensor) -> Tensor:
-    """[batch, GROUPS, frames, n] to [batch, GROUPS, frames / NARROW_FRAMES, NARROW_FRAMES * n]."""
-    return values.reshape(*values.shape[:2], -1, NARROW_FRAMES * int(values.shape[-1]))
-
-
 def _sharpened(terms: Tensor, hidden: Tensor, sharpness: nn.Linear) -> Tensor:
     logs = _by_frame(hidden, sharpness.weight[_SHARPNESS_OF_TERM], sharpness.bias[_SHARPNESS_OF_TERM])
     return terms * torch.exp(logs.float().clamp(max=LOG_SHARPEST))
 
 
-def _pool(scores: Tensor, log_weights: Tensor, votes_a_part: int) -> Tensor:
-    """The weighted sums [batch, groups, parts, VOTES, 72] of the votes with scores [batch, groups, votes, 72]."""
-    shape = (*scores.shape[:2], -1, votes_a_part)
+def _pool(scores: Tensor, log_weights: Tensor) -> Tensor:
+    """The weighted sums [batch, groups, parts, VOTES, 72] of the votes with scores [batch, groups, frames, 72]."""
+    shape = (*scores.shape[:2], -1, FRAMES // PARTS)
     weights = torch.exp((2 * log_weights.float()).clamp(max=LOG_HEAVIEST)).reshape(*shape, VOTES)
     return weights.transpose(-1, -2) @ torch.softmax(scores, dim=-1).reshape(*shape, _DIRECTIONS)
 
@@ -98,23 +91,21 @@ class Voting(nn.Module):
 
     terms: Tensor
     constants: Tensor
-    narrow_sum: Tensor
-    wide_sum: Tensor
+    instant_plus_smoothed: Tensor
 
     def __init__(self) -> None:
         super().__init__()
         terms, constants = _affine_map_to_terms()
         self.register_buffer("terms", terms, persistent=False)
         self.register_buffer("constants", constants, persistent=False)
-        self.register_buffer("narrow_sum", torch.eye(KEY).repeat(2 * NARROW_FRAMES, 1), persistent=False)
-        self.register_buffer("wide_sum", torch.eye(KEY).repeat(2, 1), persistent=False)
+        self.register_buffer("instant_plus_smoothed", torch.eye(KEY).repeat(2, 1), persistent=False)
         self.first = ByHead(torch.randn(_GROUP_CUES, HIDDEN) / (3 * _GROUP_CUES) ** 0.5)
         self.band = ByHead(0.3 * torch.randn(GROUPS, 1, HIDDEN))
         self.frame = nn.Linear(HIDDEN, HIDDEN)
         self.second = ByHead(torch.randn(HIDDEN, HIDDEN) / (3 * HIDDEN) ** 0.5)
         self.narrow_sharpness = nn.Linear(HIDDEN, len(_FIRST_LOG_SHARPNESS))
         self.wide_sharpness = nn.Linear(HIDDEN, len(_FIRST_LOG_SHARPNESS))
-        self.narrow_weights = nn.Linear(NARROW_FRAMES * HIDDEN, VOTES)
+        self.narrow_weights = nn.Linear(HIDDEN, VOTES)
         self.wide_weights = nn.Linear(HIDDEN, VOTES)
         with torch.no_grad():
             self.narrow_sharpness.bias.copy_(torch.tensor(_FIRST_LOG_SHARPNESS))
@@ -136,10 +127,10 @@ class Voting(nn.Module):
         return pooled.reshape(batch, blocks, CHANNELS, PARTS * _DIRECTIONS)
 
     def _narrow_votes(self, terms: Tensor, hidden: Tensor, keys: Tensor) -> Tensor:
-        sharpened = _joined_frames(_sharpened(terms, hidden, self.narrow_sharpness))
-        log_weights = _by_frame(_joined_frames(hidden), self.narrow_weights.weight, self.narrow_weights.bias)
+        sharpened = _sharpened(terms, hidden, self.narrow_sharpness)
+        log_weights = _by_frame(hidden, self.narrow_weights.weight, self.narrow_weights.bias)
         with full_precision():  # neighbouring directions' scores differ by little
-            return _pool(sharpened @ self.narrow_sum @ keys, log_weights, FRAMES // PARTS // NARROW_FRAMES)
+            return _pool(sharpened @ self.instant_plus_smoothed @ keys, log_weights)
 
     def _wide_votes(self, terms: Tensor, hidden: Tensor, keys: Tensor) -> Tensor:
         batch, _, frames, _ = terms.shape
@@ -147,7 +138,7 @@ class Voting(nn.Module):
         log_weights = self.wide_weights(_mean_of_groups(hidden, WIDE_GROUPS))
         log_weights = torch.cat([log_weights, log_weights.mean(dim=1, keepdim=True)], dim=1)
         with full_precision():
-            queries = (sharpened @ self.wide_sum).reshape(batch, WIDE_GROUPS, -1, frames, KEY)
+            queries = (sharpened @ self.instant_plus_smoothed).reshape(batch, WIDE_GROUPS, -1, frames, KEY)
             scores = queries.transpose(2, 3).flatten(3) @ keys.reshape(batch, WIDE_GROUPS, -1, _DIRECTIONS)
             whole_spectrum = 0.5 * scores.sum(dim=1, keepdim=True)
-            return _pool(torch.cat([scores, whole_spectrum], dim=1), log_weights, FRAMES // PARTS)
+            return _pool(torch.cat([scores, whole_spectrum], dim=1), log_weights)
