@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-KINDS = 4
+PAIR_TERMS = 3
 FAINT_SHADOW = 0.05
 """Bels of mean level difference, below which a head counts as bare. A human head has about 0.7."""
 SHADOW_EDGE = 0.01
@@ -20,22 +20,30 @@ LARGEST = 0.34
 
 
 def kind_of_head(traits: Tensor) -> Tensor:
-    """[batch, 72, 3] traits to [batch, KINDS]: 1, and for a bare pair the powers 0 to 2 of its size from -1 to 1."""
+    """[batch, 72, 3] traits to [batch, PAIR_TERMS]: the powers 0 to 2 of a pair's size from -1 to 1; 0 for a head."""
     shadow, size, _ = traits.mean(dim=1).split(1, dim=-1)
     bare = torch.sigmoid((FAINT_SHADOW - shadow) / SHADOW_EDGE)
     size = torch.log(size.clamp(SMALLEST, LARGEST) / math.sqrt(SMALLEST * LARGEST))
     size = size * (2 / math.log(LARGEST / SMALLEST))
-    return torch.cat([torch.ones_like(bare), bare, bare * size, bare * size * size], dim=-1)
+    return torch.cat([bare, bare * size, bare * size * size], dim=-1)
 
 
 class ByHead(nn.Module):
-    """A parameter that is a learned linear function of `kind_of_head`. It starts as `first` for every kind."""
+    """A parameter, to which a bare pair adds a learned linear function of `kind_of_head`. That starts as 0."""
 
     def __init__(self, first: Tensor) -> None:
         super().__init__()
-        self._shape = tuple(first.shape)
-        self.table = nn.Parameter(torch.eye(KINDS, 1) * first.flatten())
+        self.common = nn.Parameter(first)
+        self.of_pairs = nn.Parameter(torch.zeros(PAIR_TERMS, first.numel()))
 
     def forward(self, kind: Tensor) -> Tensor:
-        """[batch, KINDS] to [batch, *the parameter's shape]."""
-        return (kind @ self.table).reshape(-1, *self._shape)
+        """[batch, PAIR_TERMS] to [batch, *the parameter's shape]."""
+        return (self.common.flatten() + kind @ self.of_pairs).reshape(-1, *self.common.shape)
+
+
+def keep_what_heads_use(network: nn.Module) -> None:
+    """Freeze all weights but those that only bare pairs have."""
+    network.requires_grad_(False)
+    for module in network.modules():
+        if isinstance(module, ByHead):
+            module.of_pairs.requires_grad_(True)

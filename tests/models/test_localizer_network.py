@@ -31,4 +31,4 @@ def test_swapping_a_batchs_ears_gives_the_example_of_the_mirrored_scene(sounds):
 def test_the_kind_of_head_tells_a_shadow_from_a_pair_and_spans_the_pairs_sizes():
     heads = [default_head(), bare_pair(0.03), bare_pair(0.3)]
     kinds = kind_of_head(torch.tensor(np.array([grid_templates(head)["traits"] for head in heads])))
-    np.testing.assert_allclose(kinds, [[1, 0, 0, 0], [1, 1, -1, 1], [1, 1, 1, 1]], atol=0.1)
+    np.testing.assert_allclose(kinds, [[0, 0, 0], [1, -1, 1], [1, 1, 1]], atol=0.1)

@@ -14,6 +14,7 @@ from casa.knowledge_sources.front_end.cues import CUES, INSTANT, SMOOTHED
 from casa.knowledge_sources.localization.geometry import PARTS, grid_templates, head_turns
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
+from casa.models.networks.head_kinds import keep_what_heads_use
 from casa.models.networks.localizer import DIRECTIONS, STATE, LocalizerNetwork
 from casa.models.networks.precision import full_precision
 from casa.models.training.aids import Aids
@@ -47,6 +48,8 @@ class LocalizerTask(Task):
     def __init__(self, recipe: Recipe, corpus: Corpus, aids: Aids) -> None:
         super().__init__(recipe, corpus, aids)
         self.network = LocalizerNetwork()
+        if recipe.mixtures.bare_pairs == 1:  # nothing would remind it of heads
+            keep_what_heads_use(self.network)
         self._last_state = torch.zeros(recipe.batch, DIRECTIONS, STATE)
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example:
