@@ -10,8 +10,12 @@ FEATURES = "stretch-1"
 """Model files name this, so that none is fed with inputs that were made in another way."""
 WINDOW = 1024
 """Samples in a frame of the network. 64 ms resolve the harmonics of a low voice."""
-WIENER_WINDOW = 4096
-"""Samples in a frame of the Wiener filter. On validation scenes each doubling from 512 gained 0.1 to 0.2 dB."""
+WIENER_WINDOW = 8192
+"""Samples in a frame of the Wiener filter. On validation scenes each doubling from 1024 gained about 0.2 dB with a
+still head, and this length cost a turning one nothing."""
+STILL_DEGREES = 5.0
+"""If the head turns less within a stretch, the filter learns a second time, from its own result. That gains 0.2 dB,
+and would cost a turning head as much."""
 SIGNALS = ("mixture", "rest", "masked", "filtered")
 """What the network hears, in order. The last two are first estimates of the sound that is wanted."""
 SILENCE = 1e-9
@@ -29,8 +33,13 @@ class Separation:
         """[sources, 2, samples]."""
         self.rest = parts[-1]
         """[2, samples]: what the masks give to no source."""
-        self.filtered = refine(parts, stretch.azimuths, WIENER_WINDOW)[:-1]
+        parts = refine(parts, stretch.azimuths, WIENER_WINDOW)
+        if np.ptp(np.unwrap(stretch.azimuths[-1], period=360)) < STILL_DEGREES:
+            parts = refine(parts, stretch.azimuths, WIENER_WINDOW)
+        self.filtered = parts[:-1]
         """[sources, 2, samples]."""
+        self.filtered_rest = parts[-1:]
+        """[1, 2, samples]."""
 
     def signals(self, chosen: Array) -> tuple[Array, ...]:
         """The `SIGNALS`, each [2, samples], when the `chosen` sources are wanted: see `weighted_sum`."""
