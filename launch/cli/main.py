@@ -1,5 +1,7 @@
 """The entry point of `casa`: it runs a command, and turns a failure into one line and an exit status."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -15,6 +17,7 @@ FAILED = 1
 MISUSED = 2
 INTERRUPTED = 130
 """What a shell reports after Ctrl-C."""
+OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def main() -> None:
@@ -24,6 +27,9 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may have letters that the console lacks
         sys.stdout.reconfigure(errors="backslashreplace")
+    # The libraries bring 300,000 objects that never die. Searching them for garbage is a fifth of a short run.
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     try:
         sys.exit(casa.main(sys.argv[1:] or ["--help"], "casa", standalone_mode=False))
     except click.ClickException as error:
