@@ -2,7 +2,6 @@
 
 import cmath
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -27,11 +26,11 @@ class Episode:
     onset: float
     offset: float
     """The edges of its first and its last block."""
-    seconds: Counter[str | None] = field(default_factory=Counter)
+    seconds: dict[str | None, float] = field(default_factory=dict)
     """For how long it had each label."""
-    scores: Counter[str | None] = field(default_factory=Counter)
+    scores: dict[str | None, float] = field(default_factory=dict)
     """For each label, its score times the seconds."""
-    tags: Counter[tuple[str | None, str | None]] = field(default_factory=Counter)
+    tags: dict[tuple[str | None, str | None], float] = field(default_factory=dict)
     """Votes for each pair of a label and a tag."""
     direction: complex = 0
     doubt: float = 0.0
@@ -43,6 +42,11 @@ class Episode:
     def start(self) -> float:
         """When the sound began: exactly if that was heard, and otherwise with its first block."""
         return self.onset if self.heard_start is None else self.heard_start
+
+    @property
+    def sounded(self) -> float:
+        """Its seconds without the pauses."""
+        return sum(self.seconds.values())
 
     @property
     def label(self) -> str | None:
@@ -68,14 +72,14 @@ class Episode:
     @property
     def mirror_probability(self) -> float | None:
         """Its mean over the blocks."""
-        return None if self.source is None else round(self.doubt / self.seconds.total(), 3)
+        return None if self.source is None else round(self.doubt / self.sounded, 3)
 
     def absorb(self, later: "Episode") -> None:
         """Add blocks that follow. A later tag rests on more evidence, so it gets more votes."""
         self.offset = later.offset
-        self.seconds.update(later.seconds)
-        self.scores.update(later.scores)
-        self.tags.update({pair: votes * self.seconds.total() for pair, votes in later.tags.items()})
+        _add(self.seconds, later.seconds)
+        _add(self.scores, later.scores)
+        _add(self.tags, later.tags, weight=self.sounded)
         self.direction += later.direction
         self.doubt += later.doubt
 
@@ -142,7 +146,7 @@ class Episodes:
         settled = episode.label is not None and episode.seconds[episode.label] >= NEW_LABEL_SECONDS
         if not settled or latest.label in (None, episode.label):
             episode.absorb(latest)
-        elif latest.seconds.total() < NEW_LABEL_SECONDS:
+        elif latest.sounded < NEW_LABEL_SECONDS:
             self._dissent[key] = latest
         else:
             yield self._close(key)
@@ -155,10 +159,15 @@ class Episodes:
         return episode
 
 
+def _add[Key](sums: dict[Key, float], more: dict[Key, float], weight: float = 1.0) -> None:
+    for key, value in more.items():
+        sums[key] = sums.get(key, 0.0) + weight * value
+
+
 def _block(source: int | None, start: float, end: float, label: str | None, tag: str | None, score: float) -> Episode:
-    seconds = Counter({label: BLOCK_SECONDS})
-    scores = Counter({label: score * BLOCK_SECONDS})
-    return Episode(source, start, end, seconds, scores, Counter({(label, tag): BLOCK_SECONDS}))
+    seconds = {label: BLOCK_SECONDS}
+    scores = {label: score * BLOCK_SECONDS}
+    return Episode(source, start, end, seconds, scores, {(label, tag): BLOCK_SECONDS})
 
 
 def _of_source(source: Source, start: float, end: float) -> Episode:

@@ -44,7 +44,8 @@ class Labeller:
             # A voice that could be a woman's or a man's is still surely speech.
             female, male = map(classes.index, VOICES)
             merged[[female, male]] = np.logaddexp(logits[female], logits[male])
-        merged += KEEP_LOGITS * self._is_present(classes)
+        if self._label:
+            merged[classes.index(self._label)] += KEEP_LOGITS
         best = int(merged.argmax())
         self._label = classes[best] if merged[best] >= thresholds[best] else None
         if has_voices and self._label in VOICES:

@@ -24,6 +24,7 @@ ROUTINE_SECONDS = 8.0
 """Between the later looks."""
 CHANGE_LOGITS = 5.0
 """A class has appeared or gone if the detector's logit for it has crossed 0 and moved by this much."""
+_NO_MASKS = np.zeros((0, 1, 1), np.float32)
 
 
 @dataclass
@@ -85,13 +86,14 @@ def _streams(board: View) -> Iterator[tuple[int, Array, bool, Array | None]]:
     """
     masks, tracks = board.get(Masks), board.get(Tracks)
     mixture, streams = board.get(MixtureScores), board.get(StreamScores)
-    rest = mixture_mask(board[Cues])[0]
+    of_sources = _NO_MASKS
     if masks and tracks:
         ids = masks.ids.tolist()
         active = {track.id for track in tracks.tracks if track.active}
         logits = dict(zip(streams.ids.tolist(), streams.logits, strict=True)) if streams else {}
-        for source, mask in zip(ids, stream_masks(masks, ids, board[Spectra]), strict=True):
-            rest = rest - mask
+        of_sources = stream_masks(masks, ids, board[Spectra])
+        for source, mask in zip(ids, of_sources, strict=True):
             yield source, mask, source in active, logits.get(source)
     if mixture_counts(board):
+        rest = mixture_mask(board[Cues])[0] - of_sources.sum(axis=0)
         yield MIXTURE, rest.clip(min=0), True, mixture.logits if mixture else None
