@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import scipy.fft
 import soxr
+from scipy.signal import fftconvolve
 
 import casa.sim
 from casa.audio.echo import canceller
@@ -73,6 +74,26 @@ def test_a_talker_below_the_echo_keeps_level_and_direction():
     assert time == pytest.approx(true_time, abs=16)
     assert shadow == pytest.approx(true_shadow, abs=0.5)
     assert np.mean(talker[:, own_voice.repeat(HOP)] ** 2) < 0.1 * np.mean(talker[:, LATE] ** 2)
+
+
+def in_a_hall(ears, t60=3.0):
+    """With a tail 12 dB below, which lasts ten times as long as the filter."""
+    seconds = np.arange(round(t60 * RATE)) / RATE
+    response = np.random.default_rng(1).standard_normal((2, len(seconds))) * 10 ** (-3 * seconds / t60)
+    tail = fftconvolve(ears, response, axes=1)[:, :LENGTH]
+    return ears + tail * 10 ** ((level(ears) - 12 - level(tail)) / 20)
+
+
+def test_most_of_a_halls_long_tail_is_known_as_the_robots_own():
+    _, own_voice, _ = cleaned(in_a_hall(echo()) + NOISE, SAID)
+    assert own_voice.repeat(HOP)[LATE].mean() > 0.6
+
+
+def test_a_lasting_tone_is_not_learned_as_echo():
+    tone = at_the_ears(np.sin(2 * np.pi * 3100 * np.arange(LENGTH) / RATE), 60, -35) * (np.arange(LENGTH) >= 4 * RATE)
+    out, own_voice, _ = cleaned(echo() + tone + NOISE, SAID)
+    assert level(out[:, LATE]) == pytest.approx(level(tone[:, LATE]), abs=1)
+    assert not own_voice.repeat(HOP)[LATE].any()
 
 
 @pytest.mark.parametrize("speed", [40, 180])

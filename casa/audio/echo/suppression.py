@@ -20,6 +20,16 @@ LEAST_GAIN = 0.01
 """-40 dB."""
 STANDS_OUT = 8.0
 """How many times the power of echo and background a band needs to hold another sound for sure."""
+FEW_BANDS = 2
+"""If no more bands than this stand out in a step, nobody is talking, and the step shows how much echo is left."""
+UNDERRATED = 2.0
+"""How many times the power of echo and background a band must then have for its echo to count as underrated."""
+EXCESS_RISE = 1.2
+EXCESS_FALL = 0.99
+"""The factors on a band's excess after a step in which its echo was underrated, and after one in which it was not.
+They balance where one step in twenty is underrated. Chosen on the trials of benchmarks/interruptions.py."""
+MOST_EXCESS = 50.0
+"""17 dB. A band that holds more holds another sound, such as a tone, so what it seemed to show is unlearned."""
 BACKGROUND_WEIGHT = 0.1
 """The weight of a step in the background's mean, if it is not much louder."""
 MUCH_LOUDER = 3.0
@@ -47,16 +57,35 @@ def _tables() -> tuple[Array, Array, Array]:
 
 
 @compiled
-def _judge(powers: Array, background: Array) -> tuple[Array, Array, Array]:
+def _learn_excess(powers: Array, background: Array, excess: Array) -> None:
+    """Follow the factor by which each band's echo exceeds what the filter expects, from one step's [2, BANDS].
+
+    The filter underrates a hall's long tail, and the bass that a small loudspeaker hardly plays.
+    """
+    for band in range(BANDS):
+        power = powers[0, band]
+        echo = powers[1, band]
+        if power <= UNDERRATED * (excess[band] * echo + background[band]):
+            excess[band] = max(1, EXCESS_FALL * excess[band])
+        elif power < MOST_EXCESS * echo:
+            excess[band] *= EXCESS_RISE
+        else:
+            excess[band] = max(1, excess[band] / EXCESS_RISE)
+
+
+@compiled
+def _judge(powers: Array, background: Array, excess: Array) -> tuple[Array, Array, Array]:
     """Each band's log gain and noise amplitude, both [steps, BANDS], and whether only the robot is heard."""
     log_gains = np.empty((len(powers), BANDS), np.float32)
     fills = np.empty((len(powers), BANDS), np.float32)
     own_voice = np.empty(len(powers), np.bool_)
     for step in range(len(powers)):
-        is_alone = True
+        standing_out = 0
+        all_echo = 0.0
         for band in range(BANDS):
             power = powers[step, 0, band]
-            echo = powers[step, 1, band]
+            echo = excess[band] * powers[step, 1, band]
+            all_echo += echo
             if power < MUCH_LOUDER * background[band]:
                 background[band] += BACKGROUND_WEIGHT * (power + SILENCE - background[band])
             elif power > MARGIN * echo:
@@ -64,8 +93,10 @@ def _judge(powers: Array, background: Array) -> tuple[Array, Array, Array]:
             gain = max(LEAST_GAIN, 1 - MARGIN * echo / max(power, background[band]))
             log_gains[step, band] = np.log(gain)
             fills[step, band] = np.sqrt((1 - gain**2) * background[band] / (EDGES[band + 1] - EDGES[band]))
-            is_alone &= power < STANDS_OUT * (echo + background[band])
-        own_voice[step] = is_alone and MARGIN * powers[step, 1].sum() > background.sum()
+            standing_out += power >= STANDS_OUT * (echo + background[band])
+        own_voice[step] = not standing_out and MARGIN * all_echo > background.sum()
+        if standing_out <= FEW_BANDS:
+            _learn_excess(powers[step], background, excess)
     return log_gains, fills, own_voice
 
 
@@ -132,12 +163,13 @@ class Suppressor:
     def __init__(self, background: Array) -> None:
         """`background` [BANDS] is a first guess of the power that is there when nothing sounds."""
         self._background = (background + SILENCE).astype(np.float32)
+        self._excess = np.ones(BANDS, np.float32)
         self._last = np.outer([0, 0, 1], np.ones(BINS)).astype(np.complex64)
         self._steps = 0
 
     def process(self, ears: Array, left: Array, powers: Array) -> Array:
         """Clean the [2, n] `ears` in place. Gives for each step whether only the robot is heard."""
-        log_gains, fills, own_voice = _judge(powers, self._background)
+        log_gains, fills, own_voice = _judge(powers, self._background, self._excess)
         spectra = _filtered(left, log_gains, fills, self._steps, self._last, *_tables())
         _replace(ears, scipy.fft.irfft(spectra))
         self._steps += len(left)
