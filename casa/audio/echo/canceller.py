@@ -29,6 +29,7 @@ MICROPHONE = "the reference is no earlier than the ears, like another microphone
 def _warm_up() -> None:
     """Load the compiled loops now, since a live session cannot wait for that when the echo is found."""
     ears = np.zeros((2, STEP), np.float32)
+    DelayFinder().look(np.zeros((2, HEARD), np.float32), np.zeros(SPAN, np.float32), None)
     left, powers = EchoPath(1.0).subtract(ears, np.zeros(2 * STEP, np.float32), np.zeros(1))
     Suppressor(step_powers(ears)[0]).process(ears, left, powers)
 
