@@ -114,10 +114,11 @@ class Blocker:
         self.next_index = first_index
         self._pose = pose
         self._cleaner = cleaner
-        self._piece_size = TICK if ticking else BLOCK
+        self._ticking = ticking
         self._resampler = _Resampler(check_rate(rate))
         self._pieces: list[Ticks] = []
         """Those of the block that is coming in."""
+        self._ticks_in = 0
         self._notices: list[Notice] = []
         self._troubles: dict[str, bool] = {}
         """For each kind that has occurred, whether it has been told."""
@@ -132,46 +133,57 @@ class Blocker:
         elif CLIPPED_LEVEL <= peak <= 1 and (np.abs(chunk) >= CLIPPED_LEVEL).mean() > CLIPPED_SHARE:
             self._troubles.setdefault("the input clips; lower its gain", False)
         self._resampler.push(chunk)
-        while self._resampler.holds(self._piece_size):
-            self._add_piece(self._resampler.take(self._piece_size))
+        while not self._ticking and self._resampler.holds(BLOCK):
+            yield self._arrival(self._whole())
+        while self._ticking and self._resampler.holds(TICK):
+            self._add_ticks(1)
             if self._ticks_in == TICKS:
-                yield self._block(BLOCK)
+                yield self._arrival(self._joined(BLOCK))
             elif not self._resampler.holds((TICKS - self._ticks_in) * TICK):  # else the whole block follows at once
                 yield Arrival(ticks=self._pieces[-1])
 
     def finish(self) -> Iterator[Arrival]:
         """What is left; a last, partial block is padded."""
         while (length := min(self._ticks_in * TICK + self._resampler.left, BLOCK)) > 0:
-            room = BLOCK - self._ticks_in * TICK
-            self._add_piece(self._resampler.take(room))
-            yield self._block(length)
-
-    @property
-    def _ticks_in(self) -> int:
-        return sum(piece.count for piece in self._pieces)
+            self._add_ticks(TICKS - self._ticks_in)
+            yield self._arrival(self._joined(length))
 
     def _yaw(self, first_tick: int, ticks: int) -> tuple[Array, float]:
         """At the edges of these ticks' hops, and the base's at their end."""
-        times = HOP_TIMES[first_tick * HOPS_IN_A_TICK :][: ticks * HOPS_IN_A_TICK + 1]
-        return self._pose(self.next_index * BLOCK_SECONDS + times) if self._pose else (np.zeros(len(times)), 0.0)
+        edges = ticks * HOPS_IN_A_TICK + 1
+        if not self._pose:
+            return np.zeros(edges), 0.0
+        times = HOP_TIMES[first_tick * HOPS_IN_A_TICK :][:edges]
+        return self._pose(self.next_index * BLOCK_SECONDS + times)
 
-    def _add_piece(self, samples: Array) -> None:
+    def _cleaned(self, samples: Array, yaw: Array) -> tuple[Array, Array | None]:
+        """The ears of the next piece, and its hops that hold only the robot's voice."""
+        if not self._cleaner:
+            return samples, None
+        cleaned = self._cleaner.clean(self.next_index * BLOCK + self._ticks_in * TICK, samples, yaw)
+        self._notices += cleaned.notices
+        return cleaned.samples, cleaned.own_voice
+
+    def _whole(self) -> Block:
+        """The next block, if none of its ticks has come in yet."""
+        yaw, base = self._yaw(0, TICKS)
+        samples, own_voice = self._cleaned(self._resampler.take(BLOCK), yaw)
+        return Block(self.next_index, samples, yaw, base, own_voice=own_voice)
+
+    def _add_ticks(self, count: int) -> None:
         first = self._ticks_in
-        yaw, _ = self._yaw(first, samples.shape[1] // TICK)
-        own_voice = None
-        if self._cleaner:
-            cleaned = self._cleaner.clean(self.next_index * BLOCK + first * TICK, samples, yaw)
-            samples = cleaned.samples
-            own_voice = cleaned.own_voice
-            self._notices += cleaned.notices
+        yaw, _ = self._yaw(first, count)
+        samples, own_voice = self._cleaned(self._resampler.take(count * TICK), yaw)
         self._pieces.append(Ticks(self.next_index, first, samples, yaw[HOPS_IN_A_TICK::HOPS_IN_A_TICK], own_voice))
+        self._ticks_in += count
 
-    def _block(self, length: int) -> Arrival:
+    def _joined(self, length: int) -> Block:
+        """The block of the ticks that have come in. Later readings may have corrected the yaw that they were given."""
         pieces = self._pieces
         yaw, base = self._yaw(0, TICKS)
         early_yaw = np.concatenate([piece.yaw for piece in pieces])
         was_corrected = (early_yaw != yaw[HOPS_IN_A_TICK::HOPS_IN_A_TICK]).any()
-        block = Block(
+        return Block(
             self.next_index,
             np.concatenate([piece.samples for piece in pieces], axis=1),
             yaw,
@@ -180,11 +192,15 @@ class Blocker:
             own_voice=_own_voice(pieces),
             early_yaw=early_yaw if was_corrected else None,
         )
+
+    def _arrival(self, block: Block) -> Arrival:
+        """The block with the notices that are due. The next one begins."""
         untold = [message for message, told in self._troubles.items() if not told]
         notices = [Notice(time=block.start, kind="input", origin="audio", message=each) for each in untold]
         notices += self._notices
         self._troubles = dict.fromkeys(self._troubles, True)
         self._pieces = []
+        self._ticks_in = 0
         self._notices = []
         self.next_index += 1
         return Arrival(block, notices)
