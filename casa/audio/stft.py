@@ -17,7 +17,7 @@ _MEAN_WEIGHTS = WINDOW**2 / (WINDOW**2).sum()
 @compiled
 def _windowed(signals: Array, count: int) -> Array:
     """[signals, count, FFT_SIZE]: the frames without their mean, windowed and padded."""
-    frames = np.zeros((len(signals), count, FFT_SIZE), np.float32)
+    frames = np.empty((len(signals), count, FFT_SIZE), np.float32)
     for row in range(len(signals)):
         for frame in range(count):
             samples = signals[row, frame * HOP :]
@@ -27,6 +27,7 @@ def _windowed(signals: Array, count: int) -> Array:
                 mean += _MEAN_WEIGHTS[index] * samples[index]
             for index in range(2 * HOP):
                 out[index] = (samples[index] - mean) * WINDOW[index]
+            out[2 * HOP :] = 0
     return frames
 
 

@@ -29,7 +29,7 @@ class Page:
     @property
     def block(self) -> Block:
         """The block that the page is about."""
-        return self[Block]
+        return self._latest[Block]
 
     def post(self, hypothesis: Any) -> None:
         """Add a hypothesis. Of several of one type, readers get the last."""
@@ -79,7 +79,7 @@ class View:
     @property
     def block(self) -> Block:
         """The block that is being analysed."""
-        return self._page.block
+        return self._page[Block]
 
     @property
     def ticks(self) -> Ticks:
@@ -93,15 +93,20 @@ class View:
 
     def __getitem__[T](self, kind: type[T]) -> T:
         """A hypothesis that the source `needs`."""
-        return self._page[_declared(kind, self._present)]
+        if kind not in self._present:
+            raise _undeclared(kind)
+        return self._page[kind]
 
     def get[T](self, kind: type[T]) -> T | None:
         """A hypothesis that the source `wants`, if it is there."""
-        return self._page.get(_declared(kind, self._present))
+        if kind not in self._present:
+            raise _undeclared(kind)
+        return self._page.get(kind)
 
     def all[T](self, kind: type[T]) -> list[T]:
         """Every hypothesis of a type of which there may be several, such as the block's onsets."""
-        _declared(kind, self._present)
+        if kind not in self._present:
+            raise _undeclared(kind)
         return [each for each in self._page.posted if type(each) is kind]
 
     def earlier[T](self, kind: type[T], blocks: int = 1) -> T | None:
@@ -113,11 +118,10 @@ class View:
         return self._pages[-1]
 
     def _from_the_end[T](self, kind: type[T], pages: int) -> T | None:
-        _declared(kind, self._past)
+        if kind not in self._past:
+            raise _undeclared(kind)
         return self._pages[-pages].get(kind) if pages <= len(self._pages) else None
 
 
-def _declared[T](kind: type[T], allowed: frozenset[type]) -> type[T]:
-    if kind not in allowed:
-        raise TypeError(f"reads {kind.__name__} without declaring it")
-    return kind
+def _undeclared(kind: type) -> TypeError:
+    return TypeError(f"reads {kind.__name__} without declaring it")

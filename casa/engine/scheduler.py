@@ -31,7 +31,7 @@ class _Entry:
 def _complete_scene(page: Page) -> None:
     """A scene is composed before the last stages run, so those of them that were missed are added to it here."""
     scene = page.get(Scene)
-    if scene and not set(page.missing) <= set(scene.missing):
+    if page.missing and scene and not set(page.missing) <= set(scene.missing):
         names = list(dict.fromkeys(scene.missing + page.missing))
         page.replace(scene, scene.model_copy(update={"missing": names}))
 
@@ -68,10 +68,11 @@ class Scheduler:
         lane.next_tick += ticks.count
         page = self.blackboard.ticks_page = Page(ticks)
         lost: set[type] = set()
+        start = ticks.start
         for entry in self._fast:
             source = entry.source
             dropped = entry.name in lane.missing or (shed and source.optional) or not lost.isdisjoint(source.needs)
-            if dropped or not self._attempt(entry, page, ticks.start):
+            if dropped or not self._attempt(entry, page, start):
                 entry.stale = True
                 lost.update(source.gives)
                 page.missing.append(entry.name)
@@ -98,15 +99,16 @@ class Scheduler:
         lane.index = None
         lost = {kind for name in lane.missing for kind in self.sources[name].gives}
         resting: set[type] = set()
+        start = block.start
         for entry in self._entries:
             source = entry.source
             dropped = (shed and source.optional) or not lost.isdisjoint(source.needs)
-            waits = block.start - entry.last_run < source.interval or not resting.isdisjoint(source.needs)
+            waits = start - entry.last_run < source.interval or not resting.isdisjoint(source.needs)
             if waits and not dropped:
                 # It keeps its state: the preset asked for it to run only now and then.
                 resting.update(source.gives)
                 page.missing.append(entry.name)
-            elif dropped or not self._attempt(entry, page, block.start):
+            elif dropped or not self._attempt(entry, page, start):
                 entry.stale = True
                 lost.update(source.gives)
                 page.missing.append(entry.name)

@@ -38,6 +38,8 @@ _FAST = np.float32(0.35)
 _SLOW = np.float32(0.1)
 """The weight of each new frame in the recent means, whose time constants are thus 36 and 150 ms."""
 _STARTING_FRAMES = 8
+_BELS_PER_LOGARITHM = np.float32(1 / np.log(10))
+_NO_NOISE = np.zeros(BANDS, np.float32)
 _COSINE, _SINE, _ILD, _SLOW_COSINE, _SLOW_SINE, _SLOW_ILD = range(INSTANT.start, SMOOTHED.stop)
 _LEFT, _RIGHT, _REAL, _IMAGINARY = range(4)
 """The rows of a covariance."""
@@ -87,14 +89,31 @@ def _ratios_and_phases(covariance: Array, own_noise: Array, state: Array, out: A
 
 
 @compiled
+def _levels(ratios: Array) -> Array:
+    """[blocks]: the mean power in bels."""
+    powers = ratios[_POWER].reshape(-1, FRAMES * BANDS)
+    levels = np.empty(len(powers), np.float32)
+    for block in range(len(powers)):
+        total = 0.0
+        for unit in range(FRAMES * BANDS):
+            total += powers[block, unit]
+        levels[block] = np.log10(total / (FRAMES * BANDS))
+    return levels
+
+
+@compiled
 def _clip_logarithms(logs: Array, level: Array, level_before: np.float32, out: Array) -> Array:
-    """Fill the rest of `out`, and return each block's rise. numpy's logarithm is faster than numba's."""
+    """Fill the rest of `out`, and return each block's rise.
+
+    `logs` are natural logarithms from numpy, which are several times faster than its decimal ones, and than numba's.
+    """
     for frame in range(logs.shape[1]):
         for index, (cue, limit) in enumerate(_CLIPPED):
             for band in range(BANDS):
-                out[cue, frame, band] = max(-limit, min(limit, logs[index, frame, band]))
+                out[cue, frame, band] = max(-limit, min(limit, _BELS_PER_LOGARITHM * logs[index, frame, band]))
         for band in range(BANDS):
-            out[LEVEL, frame, band] = max(logs[_POWER, frame, band] - level[frame // FRAMES], LEVEL_FLOOR) / 2 + 1
+            over_mean = _BELS_PER_LOGARITHM * logs[_POWER, frame, band] - level[frame // FRAMES]
+            out[LEVEL, frame, band] = max(over_mean, LEVEL_FLOOR) / 2 + 1
     rise = np.empty_like(level)
     for block in range(len(level)):
         before = level[block - 1] if block else level_before
@@ -119,12 +138,12 @@ class CueExtractor:
             # Starting from the first frames' own level keeps steady noise from looking like an onset.
             self._smoothed = np.stack([covariance[:_STARTING_FRAMES].mean(axis=0) + np.float32(SILENCE)] * 2)
         if own_noise is None:
-            own_noise = np.zeros(BANDS, np.float32)
+            own_noise = _NO_NOISE
         cues = np.empty((CUES, len(covariance), BANDS), np.float32)
         ratios = np.empty((_RATIOS, len(covariance), BANDS), np.float32)
         _ratios_and_phases(covariance, own_noise, self._smoothed, cues, ratios)
-        level = np.log10(ratios[_POWER].reshape(-1, FRAMES * BANDS).sum(axis=1) / np.float32(FRAMES * BANDS))
+        level = _levels(ratios)
         level_before = level[0] if self._level is None else self._level
-        rise = _clip_logarithms(np.log10(ratios, out=ratios), level, level_before, cues)
+        rise = _clip_logarithms(np.log(ratios, out=ratios), level, level_before, cues)
         self._level = level[-1]
         return cues.reshape(CUES, -1, FRAMES, BANDS).swapaxes(0, 1), rise

@@ -57,7 +57,7 @@ class OwnNoiseSource(KnowledgeSource):
             yield MotorIntrudes()
 
     def _learn(self, block: Block, spectra: Spectra, masks: Masks) -> None:
-        turn = abs(block.yaw[-1] - block.yaw[0])
+        turn = abs(block.yaw.item(-1) - block.yaw.item(0))
         self._turning_seconds = self._turning_seconds + BLOCK_SECONDS if turn >= TURNING else 0
         if self._turning_seconds >= SETTLED_SECONDS and (self._in_motion is None or not len(masks.ids)):
             # A pause shows the noise whole. Beside a source, some of it hides in that source's mask.

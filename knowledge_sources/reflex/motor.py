@@ -23,9 +23,9 @@ class MotorStarts:
         self._steps = deque([0.0], maxlen=MEMORY_TICKS)
         self._ticks_left = 0
 
-    def starting(self, yaws: list[float]) -> Array:
-        """[ticks] bools, from the yaw at the [ticks + 1] edges of the next ticks."""
-        starting = np.zeros(len(yaws) - 1, bool)
+    def starting(self, yaws: list[float], frames_in_a_tick: int) -> Array:
+        """A bool for each frame, from the yaw at the [ticks + 1] edges of the next ticks."""
+        starting = np.zeros((len(yaws) - 1) * frames_in_a_tick, bool)
         if min(yaws) == max(yaws) and not self._ticks_left and not any(self._steps):
             return starting
         for tick, (before, after) in enumerate(pairwise(yaws)):
@@ -33,5 +33,5 @@ class MotorStarts:
             is_faster = step > CREEPING and step > SPEEDING_UP * max(self._steps)
             self._ticks_left = START_TICKS if is_faster else max(0, self._ticks_left - 1)
             self._steps.append(step)
-            starting[tick] = self._ticks_left > 0
+            starting[tick * frames_in_a_tick : (tick + 1) * frames_in_a_tick] = self._ticks_left > 0
         return starting

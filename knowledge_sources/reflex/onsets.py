@@ -106,7 +106,7 @@ class OnsetFinder(FastSource):
             self._checked_seconds += BLOCK_SECONDS
 
     def _deaf_frames(self, ticks: Ticks, yaws: list[float]) -> Array:
-        deaf = self._motor.starting(yaws).repeat(FRAMES_IN_A_TICK)
+        deaf = self._motor.starting(yaws, FRAMES_IN_A_TICK)
         if ticks.own_voice is not None:
             deaf |= ticks.own_voice.repeat(FRAMES_IN_A_TICK // HOPS_IN_A_TICK)
         return deaf

@@ -45,6 +45,7 @@ PEAK_OVER_MEAN = 3.0
 """Of steady noise."""
 _BAND = BAND_OF_BIN[_IN_BLOCK_SPECTRA]
 _FLOOR_PER_BAND_POWER = PEAK_OVER_MEAN * (WINDOW**2).sum() / (BLOCK_WINDOW**2).sum() / np.diff(EDGES)[_BAND]
+_FAINTEST_FLOOR = np.full(BINS, FAINTEST, np.float32)
 SETTLING_FRAMES = 12
 """The first frames only set the peaks."""
 
@@ -145,13 +146,13 @@ def _templates(head: Head) -> _Templates:
 
 @compiled
 def _windowed(signal: Array) -> Array:
-    """[2, frames, FRAME]."""
-    frames = np.empty((2, (signal.shape[1] - FRAME) // STEP + 1, FRAME), np.float32)
-    for ear in range(2):
-        for frame in range(frames.shape[1]):
+    """[frames, 2, FRAME], in the order in which they are read."""
+    frames = np.empty(((signal.shape[1] - FRAME) // STEP + 1, 2, FRAME), np.float32)
+    for frame in range(len(frames)):
+        for ear in range(2):
             samples = signal[ear, frame * STEP :]
             for index in range(FRAME):
-                frames[ear, frame, index] = samples[index] * WINDOW[index]
+                frames[frame, ear, index] = samples[index] * WINDOW[index]
     return frames
 
 
@@ -252,9 +253,9 @@ def _fronts(spectra: Array, deaf: Array, floor: Array, *arrays: Array) -> Sequen
     powers, peaks, evidence, rise, expected, phase_weights, scoring = arrays
     found = []
     weights = np.empty(BINS, np.float32)
-    for frame in range(spectra.shape[1]):
-        left = spectra[0, frame, FIRST_BIN:]
-        right = spectra[1, frame, FIRST_BIN:]
+    for frame in range(len(spectra)):
+        left = spectra[frame, 0, FIRST_BIN:]
+        right = spectra[frame, 1, FIRST_BIN:]
         fresh, power = _weigh(left, right, powers[frame % LAG], peaks, floor, weights)
         bins = KEPT * rise[_BINS] + fresh
         rise[_REST] = max(0, rise[_REST] - 1)
@@ -288,15 +289,15 @@ class WaveFronts:
         self._templates = _templates(head)
         zeros = partial(np.zeros, dtype=np.float32)
         self._state = _State(powers=zeros((LAG, BINS)), peaks=zeros(BINS), evidence=zeros((4, BINS)), rise=np.zeros(3))
-        self._floor = np.full(BINS, FAINTEST, np.float32)
+        self._floor = _FAINTEST_FLOOR
         self._signal: Array = np.zeros((2, FRAME - STEP), np.float32)
         self._unsettled = SETTLING_FRAMES
 
     def ignore(self, own_noise: Array | None) -> None:
         """Take no rise for a front that stays within this power, given by band as in `OwnNoise`."""
-        self._floor.fill(FAINTEST)
+        self._floor = _FAINTEST_FLOOR
         if own_noise is not None:
-            self._floor += own_noise[_BAND] * _FLOOR_PER_BAND_POWER
+            self._floor = (_FAINTEST_FLOOR + own_noise[_BAND] * _FLOOR_PER_BAND_POWER).astype(np.float32)
 
     def process(self, samples: Array, deaf: Array) -> list[Front]:
         """The fronts in [2, n] samples, except in the frames that are marked in [n / STEP] `deaf`."""
