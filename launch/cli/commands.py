@@ -122,7 +122,7 @@ def ros(ros_arguments: tuple[str, ...], host: str, bus_port: int, python: str | 
 @casa.command(section=LIVE)
 def devices() -> None:
     """List the audio inputs."""
-    from casa.launch.cli.listen import list_devices
+    from casa.launch.cli.devices import list_devices
 
     list_devices()
 

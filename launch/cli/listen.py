@@ -1,4 +1,4 @@
-"""`casa listen` and `casa devices`."""
+"""`casa listen`."""
 
 import threading
 from collections.abc import Iterator
@@ -8,7 +8,6 @@ from functools import partial
 from itertools import takewhile
 
 from casa.audio.chunks import Delivery
-from casa.audio.devices import input_devices
 from casa.audio.live import live_arrivals
 from casa.audio.microphone import Microphone
 from casa.audio.own_voice import OwnVoice
@@ -119,13 +118,3 @@ def _begins_before(seconds: float, arrival: Arrival) -> bool:
     """Whether the arrival's block does."""
     audio = arrival.block or arrival.ticks
     return not audio or audio.index * BLOCK_SECONDS < seconds
-
-
-def list_devices() -> None:
-    """Print the inputs, with a star before the default."""
-    devices = input_devices()
-    for each in devices:
-        layout = f"{each['max_input_channels']} channel(s), {each['default_samplerate']:.0f} Hz, {each['api']}"
-        print(f"{'*' if each['default'] else ' '} {each['name']}  ({layout})")
-    if not devices:
-        print("no input devices; `casa listen -` reads raw samples from standard input")
