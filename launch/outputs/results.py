@@ -57,17 +57,23 @@ def report(results: Results, out: Path, as_json: bool) -> None:
     if results.differences():
         table += f"\n\n{DIFFERENCES}:\n\n{_markdown(results.differences())}"
     texts = {"results.json": json.dumps([_record(row) for row in results.rows], indent=1), "table.md": table}
+    for file, text in texts.items():
+        _replace(out / file, text)
+    print(texts["results.json" if as_json else "table.md"], flush=True)  # before the plots, which take seconds
     try:
         with needing_extra("the HTML report", "report"):
             from casa.launch.outputs.study_report import page
-        texts["report.html"] = page(results)
     except CasaError as error:
         tell(error)
-    for file, text in texts.items():
-        with whole_file(out / file, replace=True) as partial:
-            partial.write_text(text + "\n", "utf-8")
-    print(texts["results.json" if as_json else "table.md"])
+    else:
+        texts["report.html"] = page(results)
+        _replace(out / "report.html", texts["report.html"])
     tell(f"wrote {', '.join(texts)} in {out}")
+
+
+def _replace(path: Path, text: str) -> None:
+    with whole_file(path, replace=True) as partial:
+        partial.write_text(text + "\n", "utf-8")
 
 
 def _cells(figures: Figures) -> list[str]:

@@ -43,10 +43,13 @@ def page(results: Results) -> str:
             f"<p>A paired difference compares two conditions on the same {results.counted}. "
             "They differ by more than chance where its interval leaves out 0.</p>"
         )
+    overall = _overall(results.rows)
     with matplotlib.rc_context({"text.parse_math": False, "svg.hashsalt": "casa"}):
         for measure in results.rows[0].figures:
             term = results.terms[measure]
             parts.append(f"<h2>{term.title} (<code>{measure}</code>)</h2><p>{term.definition}</p>")
+            if len(overall) == 1:
+                parts.append(f"<p><b>{escape(overall[0].condition)}:</b> {overall[0].figures[measure] or '-'}</p>")
             parts += [_image(axes, description) for axes, description in _plots(results.rows, measure, term)]
     parts.append(_table("Table", results.table()))
     if results.differences():
@@ -69,10 +72,16 @@ def _image(axes: Axes, description: str) -> str:
     return f'<img alt="{escape(description)}" src="data:image/svg+xml;base64,{encoded}">'
 
 
+def _overall(rows: Sequence[Row]) -> list[Row]:
+    """Each condition's row of all trials."""
+    return [row for row in rows if row.tag is None]
+
+
 def _plots(rows: Sequence[Row], measure: str, term: Term) -> Iterator[tuple[Axes, str]]:
-    """Each drawing of one measure, with its description."""
-    overall = [row for row in rows if row.tag is None]
-    yield _listed([(row.condition, row.figures[measure]) for row in overall], term.label), term.title
+    """Each drawing of one measure, with its description. A lone figure needs none."""
+    overall = _overall(rows)
+    if len(overall) > 1:
+        yield _listed([(row.condition, row.figures[measure]) for row in overall], term.label), term.title
     differences = [
         (f"{row.condition} less {other}", figures[measure])
         for row in overall
