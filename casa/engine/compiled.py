@@ -23,7 +23,7 @@ def compiled(function: Callable[..., Any]) -> Any:
 @cache
 def _announce(kept: bool) -> None:
     later = "later starts reuse them" if kept else "set NUMBA_CACHE_DIR to a writable folder to keep them"
-    tell(f"compiling the filters, which takes a few seconds; {later}")
+    tell(f"compiling the filters, which can take half a minute; {later}")
 
 
 class _Announcer(event.Listener):
