@@ -11,17 +11,17 @@ from timing import cost
 
 FEW = 10
 MANY = 1_000
-SECONDS = 10
-"""Of each recording."""
+SECONDS = 5
+"""Of each recording, as in DCASE 2025."""
 
 
 def main(scratch: Path, sounds: str, spatial: str | None = None) -> None:
     """The difference between the two sizes leaves out the start-up."""
-    data = ["--sounds", sounds, *(["--spatial", spatial] if spatial else [])]
+    render = ["render", "--seconds", SECONDS, "--sounds", sounds, *(["--spatial", spatial] if spatial else [])]
     print(f"command | CPU s, {FEW} | MB | CPU s, {MANY} | MB | times real time, of the further recordings")
     for title, command in {
-        "render": lambda folder, count: ["render", *data, "--count", count, "--seconds", SECONDS, "--out", folder],
-        "render, again": lambda folder, count: ["render", *data, "--count", count, "--out", folder],
+        "render": lambda folder, count: [*render, "--count", count, "--out", folder],
+        "render, again": lambda folder, count: [*render, "--count", count, "--out", folder],
         "score": lambda folder, _: ["score", folder, "--out", f"{folder}-scores"],
         "score, again": lambda folder, _: ["score", folder, "--out", f"{folder}-scores", "--join", 1],
         "score --predictions": lambda folder, _: ["score", folder, "--predictions", folder, "--out", f"{folder}-own"],
