@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import soundfile
 
+from casa.audio.samples import full_scale_at_one
 from casa.conventions import Array
 
 LOW_24_IN_32 = "S24_LE"
@@ -23,6 +24,8 @@ SAMPLE_BYTES = {
     "FLOAT": 4,
     "DOUBLE": 8,
 }
+_NUMPY_TYPES = {"PCM_16": "<i2", LOW_24_IN_32: "<i4", "PCM_32": "<i4", "FLOAT": "<f4"}
+"""Opening libsndfile for each of a pipe's many small reads would cost as much as the analysis of their samples."""
 WAV_SIGNATURES = (b"RIFF", b"RF64")
 MAX_HEADER_BYTES = 1 << 24
 _EXTENSIBLE = 0xFFFE
@@ -55,12 +58,12 @@ class PcmLayout:
 
     def decode(self, data: bytes) -> Array:
         """The whole frames in `data`, as [n, channels] float32 with a full scale of 1."""
-        if self.encoding == LOW_24_IN_32:
-            frames = len(data) // self.frame_bytes
-            words = np.frombuffer(data, "<i4", frames * self.channels).reshape(frames, self.channels)
-            return (words << 8).astype(np.float32) / 2**31
-        layout = {"subtype": self.encoding, "endian": "LITTLE", "channels": self.channels, "samplerate": 1}
-        return soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True, format="RAW", **layout)[0]
+        if self.encoding not in _NUMPY_TYPES:
+            layout = {"subtype": self.encoding, "endian": "LITTLE", "channels": self.channels, "samplerate": 1}
+            return soundfile.read(io.BytesIO(data), dtype="float32", always_2d=True, format="RAW", **layout)[0]
+        frames = len(data) // self.frame_bytes
+        samples = np.frombuffer(data, _NUMPY_TYPES[self.encoding], frames * self.channels).reshape(-1, self.channels)
+        return full_scale_at_one(samples << 8 if self.encoding == LOW_24_IN_32 else samples.copy())
 
 
 def read_wav_header(read: Callable[[int], bytes]) -> tuple[PcmLayout, int] | None:

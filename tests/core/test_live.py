@@ -13,6 +13,7 @@ import soundfile
 
 from casa.audio.chunks import Chunk, Loss, Stall
 from casa.audio.live import live_arrivals
+from casa.audio.pcm import PcmLayout
 from casa.audio.pipe import pipe_chunks
 from casa.engine.scheduler import Scheduler
 from casa.engine.session import Session
@@ -201,3 +202,12 @@ def test_a_pipe_that_stalls_is_named_while_it_does():
     os.close(writing)
     assert [each.block.length for each in arrivals] == [100]
     os.close(reading)
+
+
+@pytest.mark.parametrize("subtype", ["PCM_16", "PCM_32", "FLOAT"])
+def test_samples_are_decoded_as_libsndfile_does(subtype):
+    """A frame that is cut short is left out."""
+    data = np.random.default_rng(0).bytes(1_003)
+    layout = {"samplerate": 16_000, "channels": 3, "subtype": subtype, "endian": "LITTLE", "format": "RAW"}
+    expected, _ = soundfile.read(io.BytesIO(data), dtype="float32", **layout)
+    np.testing.assert_array_equal(PcmLayout(16_000, 3, subtype).decode(data), expected, strict=True)
