@@ -145,6 +145,8 @@ class YawReadings:
 
     def __call__(self, times: Array) -> tuple[Array, float]:
         """The yaw at each of these rising times, and the base's at the last. Much earlier readings are forgotten."""
+        if not self._rows:
+            return np.zeros(len(times)), 0.0
         while len(self._rows) > 1 and self._rows[1][0] <= times[0] - BLOCK_SECONDS:  # a block is read after its ticks
             self._rows.popleft()
-        return YawTable(*np.array(self._rows or [(0.0, 0.0, 0.0)]).T)(times)
+        return YawTable(*np.array(self._rows).T)(times)

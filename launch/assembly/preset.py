@@ -18,7 +18,7 @@ from casa.conventions import BLOCK
 from casa.engine.scheduler import Scheduler
 from casa.errors import CasaError
 from casa.hypotheses import Block
-from casa.knowledge import KnowledgeSource, Setup
+from casa.knowledge import FastSource, KnowledgeSource, Setup
 from casa.models import SHIPPED
 
 BUILT_IN = Path(__file__).parent.parent / "presets"
@@ -91,9 +91,15 @@ class Preset:
 
     def fingerprint_parts(self) -> list[Any]:
         """All that decides what the preset computes: the lines, the models, and the files of a third party's stages."""
-        kinds = [_find(line.get("use") or name, str(self.origin)) for name, line in self._enabled().items()]
-        files = [Path(kind.run.__code__.co_filename) for kind in kinds if not _is_ours(kind)]
+        files = [Path(kind.run.__code__.co_filename) for kind in self._kinds() if not _is_ours(kind)]
         return [self.lines, self.model_hashes(), files]
+
+    def has_fast_lane(self) -> bool:
+        """Whether any stage runs on ticks."""
+        return any(issubclass(kind, FastSource) for kind in self._kinds())
+
+    def _kinds(self) -> list[type[KnowledgeSource]]:
+        return [_find(line.get("use") or name, str(self.origin)) for name, line in self._enabled().items()]
 
     def _enabled(self) -> dict[str, dict[str, Any]]:
         return {name: line for name, line in self.lines.items() if line.get("enabled", True)}

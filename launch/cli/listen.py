@@ -86,7 +86,8 @@ def listen(
             resources.enter_context(closing(RobotFeed(outputs.host, outputs.bus_port, voice))) if on_the_bus else None
         )
         name, chunks = resources.enter_context(source.open(runner.stop))
-        arrivals = live_arrivals(chunks, ticking=True, pose=partial(_fed_pose, feed) if feed else None, cleaner=voice)
+        pose = partial(_fed_pose, feed) if feed else None
+        arrivals = live_arrivals(chunks, ticking=preset.has_fast_lane(), pose=pose, cleaner=voice)
         if feed:
             arrivals = (_with_complaints(arrival, feed) for arrival in arrivals)
         if duration:
