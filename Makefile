@@ -2,7 +2,7 @@ PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test test-tools lint docs generated links wheel-check
+.PHONY: demo test test-tools compiled lint docs generated links wheel-check
 
 demo: .venv/installed
 	$(BIN)/casa sim $(ARGS)
@@ -12,6 +12,10 @@ test: .venv/installed-dev
 
 # What the tests of ROS and of stream addresses need: rclpy and an RTSP server. It takes Linux and micromamba.
 test-tools: .tools/installed
+
+# The first start compiles the filters. After this, no test spends its patience on that.
+compiled: .venv/installed-dev
+	$(BIN)/casa sim --fast --duration 10 --json >/dev/null
 
 lint: .venv/installed-dev links
 	$(BIN)/ruff check .
