@@ -1,6 +1,7 @@
 """The strategy `face`: which source to turn to. Its numbers were set by hand on simulated scenes."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 
 from casa.conventions import SILENT_DB, angle_between
 from casa.knowledge_sources.identification.names import answers_to
@@ -17,7 +18,8 @@ GLANCE_KEPT_SECONDS = 1.5
 SAME_SOUND = 25.0
 """Degrees."""
 SURE_OF_SIDE = 0.1
-"""A mirror probability."""
+LIKELY_SIDE = 0.3
+"""Mirror probabilities. To wait for a surer one costs half a second, and a wrong turn about twice that."""
 TURN_SECONDS = 0.4
 """So long after a glance, a scene has heard enough of the turn to tell front from back."""
 
@@ -45,6 +47,9 @@ class Facing:
             chosen = max(sources, key=self._appeal_db)
             self._faced = chosen.id
             self._goal = chosen.world_azimuth
+            if self._glance and _lies_at_the_mirror(chosen, self._glance):
+                # Else a phantom of the motor, where the glance first went, would call the head back.
+                self._glance = replace(self._glance, world_azimuth=self._glance.rival)
         if self._goal is not None and angle_between(self._goal, yaw) <= FACING:
             self._goal = None
         return self._goal
@@ -77,5 +82,11 @@ def _explains(source: Source, glance: Glance, now: float) -> bool:
     """Whether the source lies where the glance went, or at the mirror of that once the turn can have shown it."""
     if angle_between(source.world_azimuth, glance.world_azimuth) <= SAME_SOUND:
         return True
-    knows_the_side = source.mirror_probability < SURE_OF_SIDE or now - glance.time >= TURN_SECONDS
+    knows_the_side = source.mirror_probability < LIKELY_SIDE or now - glance.time >= TURN_SECONDS
     return bool(knows_the_side and angle_between(source.world_azimuth, glance.rival) <= SAME_SOUND)
+
+
+def _lies_at_the_mirror(source: Source, glance: Glance) -> bool:
+    """Whether the source shows for sure that the glance went to the wrong side."""
+    is_sure = source.mirror_probability < SURE_OF_SIDE
+    return bool(is_sure and angle_between(source.world_azimuth, glance.rival) <= SAME_SOUND)

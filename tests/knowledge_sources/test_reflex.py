@@ -13,11 +13,14 @@ from casa.engine.scheduler import Scheduler
 from casa.engine.session import Session
 from casa.heads import bare_pair
 from casa.knowledge import Neck, Setup
+from casa.knowledge_sources.control.facing import Facing
 from casa.knowledge_sources.control.neck import command_towards, facing_angle
 from casa.knowledge_sources.front_end.motor_noise import MotorNoise
+from casa.knowledge_sources.reflex.hypotheses import Glance
 from casa.launch.assembly.opening import open_session
 from casa.launch.assembly.options import Options
 from casa.launch.assembly.preset import load_preset
+from casa.records import Scene, Source
 from casa.spatial.yaw import YawReadings
 
 ROOM = {"t60": 0.4}
@@ -162,6 +165,26 @@ def test_a_quick_neck_faces_a_new_talker(azimuth, seconds):
     _, yaw = closed_loop(world, strategy="face")
     assert np.abs(yaw[int((1.1 + seconds) * 64) :] - azimuth).max() <= 10
     assert max(abs(later - earlier) for earlier, later in pairwise(yaw)) == pytest.approx(180 / 64)
+
+
+def scene_of_one(end, source, world_azimuth, mirror_probability):
+    """Only the fields that the strategy `face` reads."""
+    place = {"world_azimuth": world_azimuth, "mirror_probability": mirror_probability}
+    return Scene.model_construct(
+        end=end, sources=[Source.model_construct(id=source, active=True, level_db=-30, **place)]
+    )
+
+
+@pytest.mark.parametrize(("mirror_probability", "goal"), [(0.5, -20), (0.2, -160)])
+def test_a_glance_goes_on_to_the_back_once_that_is_likely(mirror_probability, goal):
+    glance = Glance(time=1.3, world_azimuth=-20, rival=-160)
+    assert Facing([]).goal(scene_of_one(1.5, 1, -160, mirror_probability), glance, (), yaw=-10) == goal
+
+
+def test_a_phantom_in_the_turn_does_not_call_the_head_back_to_its_glance():
+    facing = Facing([])
+    facing.goal(scene_of_one(1.5, 1, -160, 0.01), Glance(time=1.1, world_azimuth=-20, rival=-160), (), yaw=-20)
+    assert facing.goal(scene_of_one(2, 2, -20, 0.01), None, (), yaw=-110) == -160
 
 
 @pytest.mark.parametrize("talker", ["female_speech", "male_speech"])
