@@ -137,8 +137,8 @@ class CueExtractor:
         if self._smoothed is None:
             # Starting from the first frames' own level keeps steady noise from looking like an onset.
             self._smoothed = np.stack([covariance[:_STARTING_FRAMES].mean(axis=0) + np.float32(SILENCE)] * 2)
-        if own_noise is None:
-            own_noise = _NO_NOISE
+        # Always a writable float32, since numba would compile anew for another kind of array, in mid-session.
+        own_noise = _NO_NOISE if own_noise is None else own_noise.astype(np.float32)
         cues = np.empty((CUES, len(covariance), BANDS), np.float32)
         ratios = np.empty((_RATIOS, len(covariance), BANDS), np.float32)
         _ratios_and_phases(covariance, own_noise, self._smoothed, cues, ratios)
