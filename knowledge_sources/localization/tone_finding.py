@@ -65,24 +65,50 @@ def _strong_peaks(latest: Array) -> tuple[Array, Array]:
 
 
 @compiled
+def _core(before: Array, latest: Array, index: int) -> tuple[Array, Array]:
+    """For each frame of two blocks: the power in three bins round `index`, and that bin's value in each ear."""
+    power = np.zeros(2 * FRAMES, np.float32)
+    values = np.zeros((2 * FRAMES, 2), np.complex64)
+    for frame in range(2 * FRAMES):
+        spectra = before if frame < FRAMES else latest
+        for ear in range(2):
+            bins = spectra[ear, frame % FRAMES]
+            values[frame, ear] = bins[index]
+            for near in range(index - 1, index + 2):
+                power[frame] += bins[near].real ** 2 + bins[near].imag ** 2
+    return power, values
+
+
+@compiled
+def _steadiness(values: Array) -> float:
+    """|Σ step| / Σ |step|, where a step is the product of one of [frames, 2] values with the last one's conjugate."""
+    total = 0j
+    sizes = 0.0
+    for frame in range(1, len(values)):
+        for ear in range(2):
+            step = values[frame, ear] * values[frame - 1, ear].conjugate()
+            total += step
+            sizes += abs(step)
+    return abs(total) / sizes if sizes else 1.0
+
+
+@compiled
 def _first_frame(before: Array, latest: Array, index: int) -> int:
     """Where the first steady stretch begins that reaches into the latest block; -1 if the bin has none."""
-    values = np.concatenate((before[:, :, index - 1 : index + 2], latest[:, :, index - 1 : index + 2]), axis=1)
-    power = (values.real**2 + values.imag**2).sum(axis=2).sum(axis=0)
-    sounding = power >= SOUNDING * power.max()
+    power, values = _core(before, latest, index)
+    least_power = SOUNDING * power.max()
     high = index * HERTZ_PER_BIN >= HIGH_HERTZ
     shortest = (SHORTEST_HIGH if high else SHORTEST_LOW) * _FRAMES_A_SECOND
     first = 0
     for end in range(2 * FRAMES + 1):
-        if end < 2 * FRAMES and sounding[end]:
+        if end < 2 * FRAMES and power[end] >= least_power:
             continue
         if end > FRAMES and end - first >= shortest:
             third = (end - first) // 3
-            steps = values[:, first + 1 : end, 1] * np.conj(values[:, first : end - 1, 1])
-            steadiness = STEADY_LOW_PITCH
+            least_steadiness = STEADY_LOW_PITCH
             if high:
-                steadiness = STEADY_HIGH_PITCH if end - first < LONGEST_WHISTLE * _FRAMES_A_SECOND else 0.0
-            keeps_pitch = abs(steps.sum()) >= steadiness * np.abs(steps).sum()
+                least_steadiness = STEADY_HIGH_PITCH if end - first < LONGEST_WHISTLE * _FRAMES_A_SECOND else 0.0
+            keeps_pitch = _steadiness(values[first:end]) >= least_steadiness
             if keeps_pitch and power[end - third : end].sum() >= STEADY_LEVEL * power[first : first + third].sum():
                 return first
         first = end + 1
