@@ -39,7 +39,7 @@ def wrap[Angle: (float, Array)](azimuth: Angle) -> Angle:
 
 def angle_between(first: Any, second: Any) -> Any:
     """The angle between two directions, 0 to 180; arrays broadcast."""
-    return abs(wrap(first - second))
+    return abs(180 - (180 - first + second) % 360)
 
 
 def mirror[Angle: (float, Array)](azimuth: Angle) -> Angle:
@@ -49,7 +49,7 @@ def mirror[Angle: (float, Array)](azimuth: Angle) -> Angle:
 
 def fold(azimuth: Any) -> Any:
     """The lateral angle, -90 to 90: the rear half mirrored onto the front."""
-    return 90 - angle_between(azimuth, 90)
+    return 90 - abs(180 - (270 - azimuth) % 360)
 
 
 def lateral_of(azimuth: Any, elevation: Any) -> Any:

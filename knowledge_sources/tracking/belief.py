@@ -10,10 +10,11 @@ from casa.hypotheses import Peak, Track
 from casa.knowledge_sources.localization.geometry import TURNING
 from casa.knowledge_sources.localization.peaks import SUREST_MASS, lateral_error
 from casa.knowledge_sources.tracking.elevation import TurnRecord
+from casa.knowledge_sources.tracking.gait import Gait
 from casa.knowledge_sources.tracking.motion import Motion
 from casa.knowledge_sources.tracking.odds import bounded, probability_of
 from casa.knowledge_sources.tracking.sides import MAX_ODDS, Sides, in_front, nearer_side, side_odds
-from casa.knowledge_sources.tracking.sounds import Moment, Sound
+from casa.knowledge_sources.tracking.sounds import FAINT_MASS, Moment, Sound
 
 # Measuring a direction
 JITTER = 2.0
@@ -46,7 +47,8 @@ STRAY_EVIDENCE = 3.5
 # Moving sources
 CLEARLY_MOVING = 3.0
 """Degrees a second: nearly the jitter over one block."""
-USUAL_SPEED_RATE = 0.2
+BRISK = 20.0
+"""Degrees a second. A faster source could be almost anywhere after a pause."""
 WALKER_SECONDS = 12.0
 """For so long after it moved before a resting head, a source is expected to move, and no elevation is sought."""
 LONGEST_PASSING = 4.0
@@ -86,8 +88,7 @@ class Belief:
         """The sum of its peaks' squared masses: about the number of blocks in which it was clearly heard."""
         self.missed_seconds = 0.0
         """For how long it has been listened for in vain, which a gap in the input is not."""
-        self.usual_speed = 0.0
-        """The running mean of its speed's size, which tells a walker who pauses from a seated talker."""
+        self.gait = Gait(self.motion.azimuth, now.time)
         self._signature = sound.signature
         self._record = TurnRecord()
         self._record.add(peak, now.yaw, now.time)
@@ -112,6 +113,12 @@ class Belief:
     def is_fast(self) -> bool:
         """Whether the localizer hears it as a row of peaks, and misjudges its side."""
         return abs(self.motion.speed) >= FAST
+
+    @property
+    def walks(self) -> bool:
+        """Whether it is known to move, but not fast."""
+        usual_speed = self.gait.usual_speed
+        return self.evidence >= STRAY_EVIDENCE and CLEARLY_MOVING <= usual_speed < BRISK and not self.is_fast
 
     @property
     def is_passing(self) -> bool:
@@ -167,6 +174,9 @@ class Belief:
 
     def note_passing(self, passing: bool) -> None:
         """Whether it passes another source in this block."""
+        # The last peaks before a meeting are already pulled together, so the older speed is the truer one.
+        if passing and not self._passing_seconds and self.motion.speed * self.gait.usual_velocity > 0:
+            self.motion.predict_again(self.gait.usual_velocity)
         self._passing_seconds = self._passing_seconds + BLOCK_SECONDS if passing else 0.0
 
     def update(self, sound: Sound, now: Moment) -> None:
@@ -199,6 +209,13 @@ class Belief:
         self.sides = Sides(by_opinion=max(0.0, side_odds(sound.peak, azimuth - now.yaw)))
         self.heard = now
         self.update(sound, now)
+
+    def catch_up(self, sound: Sound, now: Moment) -> None:
+        """Go on from a sound that it has walked to unnoticed."""
+        gait = self.gait
+        azimuth = nearer_side(sound.peak.azimuth, gait.last_place - now.yaw) + now.yaw
+        speed = wrap(azimuth - gait.last_place) / (now.time - gait.last_time)
+        self.restart(sound, now, azimuth, bounded(speed, gait.usual_speed))
 
     def miss(self) -> None:
         """No sound of this block was this source."""
@@ -233,10 +250,12 @@ class Belief:
             self.motion.nudge(surprise, PASSING_ERROR**2)
             return
         noise = (error + self.smear) ** 2 / min(peak.mass, 1)
+        if peak.mass < FAINT_MASS:  # too doubtful to show a manoeuvre
+            noise = max(noise, surprise**2)
         elapsed = now.time - self.heard.time
         is_walker = now.time - self._walked_at <= WALKER_SECONDS
         self.motion.correct(surprise, noise, elapsed if is_walker or elapsed <= ONE_MOVE_SECONDS else None)
-        self.usual_speed += USUAL_SPEED_RATE * (abs(self.motion.speed) - self.usual_speed)
+        self.gait.follow(self.motion, now.time, is_clear=peak.mass >= FAINT_MASS)
         self._record.add(peak, now.yaw, now.time)
         if abs(self.motion.speed) > CLEARLY_MOVING and self._record.has_rested():
             self._walked_at = now.time

@@ -3,12 +3,12 @@
 import itertools
 import math
 
-from casa.conventions import angle_between, fold
+from casa.conventions import angle_between, fold, wrap
 from casa.hypotheses import Peak
 from casa.knowledge_sources.localization.peaks import lateral_error
 from casa.knowledge_sources.tracking.belief import COASTING_SECONDS, LASTING_ERROR, UNDECIDED_SIMILARITY, Belief
 from casa.knowledge_sources.tracking.odds import bounded, probability_of
-from casa.knowledge_sources.tracking.sides import side_probability
+from casa.knowledge_sources.tracking.sides import nearer_side, side_probability
 from casa.knowledge_sources.tracking.sounds import Moment, Sound
 
 NARROWEST_GATE = 10.0
@@ -18,6 +18,8 @@ ROAMING_SHARE = 0.7
 """The share of its usual speed at which a silent source may have gone either way."""
 RAISED_ALLOWANCE = 0.7
 """The share of a turn that the peak of a source of unknown elevation may fail to follow."""
+MISS_AHEAD = 0.6
+"""The share of a miss that counts if the peak lies ahead of a passing source, which the localizer holds back."""
 TAIL_DEGREES_OF_FREEDOM = 4
 """Misses follow Student's t, because a peak is now and then far off."""
 LEAST_SIDE_BELIEF = 0.02
@@ -82,7 +84,8 @@ def has_moved_with_its_tone(belief: Belief, sound: Sound, now: Moment) -> bool:
 
 def _cost_of_place(belief: Belief, peak: Peak, now: Moment) -> float:
     """On the better side of the ears: -ln t(miss / spread) + ln spread - ln P(side by belief) - ln P(side by peak)."""
-    roaming = belief.smear + ROAMING_SHARE * belief.usual_speed * min(belief.missed_seconds, COASTING_SECONDS)
+    unheard = min(belief.missed_seconds, COASTING_SECONDS)
+    roaming = belief.smear + ROAMING_SHARE * belief.gait.usual_speed * unheard
     spread = math.hypot(math.sqrt(belief.motion.variance), lateral_error(peak.azimuth), roaming)
     gate = min(WIDEST_GATE, NARROWEST_GATE + 2 * spread) + roaming
     places = [(belief.motion.azimuth, belief.sides.odds)]
@@ -91,11 +94,19 @@ def _cost_of_place(belief: Belief, peak: Peak, now: Moment) -> float:
     least = math.inf
     for azimuth, odds in places:
         miss = _miss(belief, azimuth, peak, now)
+        if belief.is_passing and _lies_ahead(peak, belief, now):
+            miss *= MISS_AHEAD
         if miss <= gate:
             believed = probability_of(odds) + LEAST_SIDE_BELIEF
             heard = side_probability(peak, azimuth - now.yaw) + LEAST_SIDE_OPINION
             least = min(least, _student_cost(miss / spread) - math.log(believed * heard))
     return least + math.log(spread)
+
+
+def _lies_ahead(peak: Peak, belief: Belief, now: Moment) -> bool:
+    """Whether the source is moving towards the peak."""
+    expected = belief.motion.azimuth - now.yaw
+    return wrap(nearer_side(peak.azimuth, expected) - expected) * belief.motion.speed > 0
 
 
 def _miss(belief: Belief, azimuth: float, peak: Peak, now: Moment) -> float:

@@ -39,6 +39,11 @@ class Motion:
         self.covariance += step * self.speed_variance
         self.speed_variance += LEAST_SPEED_CHANGE**2 + (SPEED_CHANGE_SHARE * self.speed) ** 2
 
+    def predict_again(self, speed: float) -> None:
+        """As if the last block had been predicted with this speed."""
+        self.azimuth += (speed - self.speed) * BLOCK_SECONDS
+        self.speed = speed
+
     def slow_down(self, kept: float) -> None:
         """Keep this share of the speed."""
         self.speed *= kept

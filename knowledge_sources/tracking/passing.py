@@ -33,7 +33,7 @@ def _are_passing(first: Belief, second: Belief) -> bool:
     """Whether two established sources are close, and one is overtaking or meeting the other."""
     if any(not each.is_established or each.missed_seconds >= COASTING_SECONDS for each in (first, second)):
         return False
-    if max(first.usual_speed, second.usual_speed) < CLEARLY_MOVING:
+    if max(first.gait.usual_speed, second.gait.usual_speed) < CLEARLY_MOVING:
         return False
     near = angle_between(first.motion.azimuth, second.motion.azimuth) <= PASSING
     return near and abs(first.motion.speed - second.motion.speed) > CLEARLY_MOVING

@@ -1,6 +1,7 @@
 """One block's sounds as the tracker takes them: the localizer's peaks and the tones, each with its signature."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,12 +21,13 @@ TWIN_WITHIN = 8.0
 """Degrees of lateral angle."""
 CLEAR_MASS = 0.8
 """A real source beside a twin or a tone has more mass than this in some block. Set by hand."""
+FAINT_MASS = 0.6
+"""A peak with less is often only the localizer's memory of a place, or a low tone's standing wave."""
 ABOVE_A_MOTOR = 0.95
 """The localizer hardly gives a motor more mass than this. Chosen on the `train` split of the study `orienting`."""
 
 
-@dataclass(frozen=True)
-class Moment:
+class Moment(NamedTuple):
     """A block's start in seconds, and the head's yaw at its middle."""
 
     time: float
@@ -84,8 +86,8 @@ def _may_be_a_tones_image(sound: Sound, heard: Tones) -> bool:
     if sound.tone_bands:
         return False
     high = [tone for tone in heard.tones if tone.hertz >= HIGH_HERTZ]
-    is_weak = sound.peak.mass < CLEAR_MASS
-    return heard.alone or any(is_weak or (tone.has_just_started and tone.peak is None) for tone in high)
+    is_weak = sound.peak.mass < (CLEAR_MASS if high else FAINT_MASS)
+    return heard.alone or is_weak or any(tone.has_just_started and tone.peak is None for tone in high)
 
 
 def _join(tone: Tone, sounds: list[Sound]) -> bool:

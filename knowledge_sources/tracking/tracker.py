@@ -17,7 +17,8 @@ from casa.knowledge_sources.tracking.leaps import find_leap
 from casa.knowledge_sources.tracking.matching import find_takers, has_moved_with_its_tone, has_returned
 from casa.knowledge_sources.tracking.passing import note_passing, share_merged_peaks
 from casa.knowledge_sources.tracking.sounds import Moment, Sound, gather_sounds
-from casa.knowledge_sources.tracking.strays import is_trail, was_stray
+from casa.knowledge_sources.tracking.strays import is_trail, is_wake, was_stray
+from casa.knowledge_sources.tracking.walkers import find_lost_walker
 
 MAX_TRACKS = 8
 """Twice as many as can sound at once."""
@@ -90,7 +91,11 @@ class Tracker(KnowledgeSource):
                 taker.update(sound, now)
             elif moved := next((each for each in self._beliefs if has_moved_with_its_tone(each, sound, now)), None):
                 moved.restart(sound, now, sound.peak.azimuth + now.yaw, speed=0.0)
-            elif not sound.is_suspect:
+            elif sound.is_suspect or any(is_wake(sound, each, now) for each in self._beliefs):
+                continue
+            elif walker := find_lost_walker(sound, self._beliefs, now):
+                walker.catch_up(sound, now)
+            else:
                 self._beliefs.append(self._recall(sound, now) or Belief(next(self._ids), sound, now))
 
     def _is_of_a_fast_source(self, sound: Sound, sounds: list[Sound], now: Moment) -> bool:

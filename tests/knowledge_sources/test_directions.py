@@ -8,12 +8,14 @@ import soundfile
 import soxr
 from conftest import TALKER, render, simulation
 
-from casa.conventions import BLOCK, RATE, angle_between, fold
+from casa.conventions import BLOCK, HOP, RATE, angle_between, fold
 from casa.engine.scheduler import Scheduler
 from casa.heads import bare_pair, default_head
 from casa.hypotheses import Block, Masks, Tracks
 from casa.knowledge import Setup
 from casa.knowledge_sources.front_end.bands import CENTRES_HZ
+from casa.knowledge_sources.localization.geometry import LONGEST_LAG
+from casa.knowledge_sources.localization.tone_onsets import onset_cues
 from casa.knowledge_sources.localization.tones import Tones
 from casa.launch.assembly.preset import load_preset
 from casa.records import NeckCommand
@@ -83,6 +85,16 @@ def test_a_tone_never_enters_a_neighbours_stream(tone, head, azimuth):
 def test_a_recording_that_begins_within_a_tone_has_not_heard_its_start(tone):
     ears = render(4, tone(3100, 60), room=ROOM)
     assert not any(page[Tones].tones for page in hear(ears[2 * RATE :]))
+
+
+@pytest.mark.parametrize("click_before", [150, 250])
+def test_a_click_just_before_a_beep_is_not_taken_for_its_start(click_before):
+    time = np.arange(6 * HOP)
+    beep = np.array([np.sin(2 * np.pi * 3000 * (time - start) / RATE) * (time >= start) for start in (800, 803)])
+    ears = beep + 1e-4 * np.random.default_rng(0).standard_normal(beep.shape)
+    ears[[0, 1], [805 - click_before, 800 - click_before]] += 4  # from the other side
+    cues = onset_cues(ears, 3000, np.inf)
+    assert cues.misfits.argmin() - LONGEST_LAG == 3
 
 
 def test_speech_holds_no_tones():

@@ -19,15 +19,21 @@ def bump(azimuth):
 
 
 def track(world_azimuths, yaws=None, doubt=0.0, indices=None):
-    """The tracks after each block, whose list of sources is heard with that share of its mass at the mirror."""
+    """The tracks after each block, whose list of sources is heard with that share of its mass at the mirror.
+
+    A source is an azimuth, or an azimuth and a mass.
+    """
     yaws = np.zeros(len(world_azimuths)) if yaws is None else yaws
 
     class Evidence(KnowledgeSource):
         gives = (DirectionEvidence,)
 
         def run(self, board):
-            heard = [each - board.block.head_yaw for each in next(self.options)]
-            mass = sum(((1 - doubt) * bump(each) + doubt * bump(mirror(each)) for each in heard), np.zeros(72))
+            heard = [each if isinstance(each, tuple) else (each, 1) for each in next(self.options)]
+            mass = np.zeros(72)
+            for world_azimuth, size in heard:
+                azimuth = world_azimuth - board.block.head_yaw
+                mass += size * ((1 - doubt) * bump(azimuth) + doubt * bump(mirror(azimuth)))
             yield DirectionEvidence(mass, np.eye(5)[len(heard)], find_peaks(mass))
 
     setup = Setup()
@@ -96,3 +102,42 @@ def test_a_turn_alone_resolves_front_and_back_for_good(azimuth):
 def test_mld_puts_the_nose_between_two_sources():
     noses = np.arange(-90.0, 91, 5)
     assert noses[lateral_spread(np.array([10.0, 70]), np.array([0.5, 0.5]), noses).argmax()] == 40
+
+
+def active_ids(tracks):
+    return {each.id for block in tracks for each in block if each.active}
+
+
+def test_a_walker_who_turns_round_in_a_pause_keeps_her_id():
+    there = [[angle] for angle in range(0, 50, 5)]
+    tracks = track([*there, [], [], [], [25], [20], [15]])
+    assert active_ids(tracks) == {1}
+    assert tracks[-1][0].speed == pytest.approx(-10, abs=2)
+
+
+def test_a_seated_talker_does_not_lose_her_id_to_the_neighbour_who_answers():
+    tracks = track([[45]] * 10 + [[]] + [[20]] * 4 + [[45]])
+    assert [active_ids(tracks[part]) for part in (slice(11), slice(11, 15), slice(15, 16))] == [{1}, {2}, {1}]
+
+
+def test_a_faint_peak_where_a_walker_has_just_been_starts_no_source():
+    walk = [[angle] for angle in range(-50, 0, 5)]
+    assert active_ids(track([*walk, [0, (-20, 0.65)], [5]])) == {1}
+    assert active_ids(track([*walk, [0, (-60, 0.65)], [5]])) == {1, 2}
+
+
+def test_one_faint_peak_does_not_drag_a_source_away():
+    (last,) = track([[30]] * 8 + [[(42, 0.5)]])[-1]
+    assert last.active and last.world_azimuth == pytest.approx(30, abs=2)
+
+
+@pytest.mark.parametrize("lag", [0.0, 0.7])
+def test_ids_survive_a_crossing_in_which_the_localizer_holds_one_walker_back(lag):
+    """As they near each other, one peak moves by only 1 - `lag` of its source's way; then the two merge."""
+    heard = []
+    for angle in np.arange(-48.0, 41, 4):
+        held_back = angle - lag * max(0, angle + 24) * (angle < 0)
+        heard.append([held_back, -angle] if abs(angle) > 8 else [-angle])
+    tracks = track(heard)
+    first, last = ({each.id: np.sign(each.world_azimuth) for each in tracks[index]} for index in (0, -1))
+    assert last == {number: -side for number, side in first.items()}
