@@ -19,7 +19,7 @@ ERROR_AHEAD = 2.5
 """Degrees: half a step of the grid. Towards the ears it grows as 1 / cos, since the cues follow the sine."""
 LEAST_COSINE = 0.35
 """The error stops growing at a lateral angle of 70°."""
-_SHARPENING = 1.5
+_SHARPENING = 2
 """The power of the mass that weights a peak's mean angle, so that a neighbour's skirt pulls it less."""
 
 _LATERAL = np.arange(-90.0, 91, AZIMUTH_STEP)
@@ -27,8 +27,9 @@ _FRONT = np.rint(_LATERAL / AZIMUTH_STEP).astype(int) % len(AZIMUTHS)
 _SIDES = np.stack([_FRONT, MIRRORED[_FRONT]])
 _SHARE = np.where(np.abs(_LATERAL) == 90, 0.5, 1)
 _APART = np.abs(_LATERAL[:, None] - _LATERAL)
-# Interaural cues change slowly near the ears, so one source spreads over more degrees there.
-_REACH = np.interp(np.abs(_LATERAL), (50, 85), (7.5, 17.5))[:, None]
+# Interaural cues change slowly near the ears, so one source spreads over more degrees there. A still wider window
+# takes in stray mass, which pulls the angle: F on `valid` talkers is 0.977 with 10°, and 0.971 with 17.5°.
+_REACH = np.interp(np.abs(_LATERAL), (50, 85), (7.5, 10))[:, None]
 _WINDOWS = np.clip((_REACH - _APART) / AZIMUTH_STEP + 0.9, 0, 1)
 _SEARCH = _WINDOWS * np.exp(-0.5 * (_APART / _REACH) ** 2)
 
