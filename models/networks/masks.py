@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from casa.knowledge_sources.front_end.bands import BANDS
 from casa.knowledge_sources.front_end.cues import INSTANT, SMOOTHED
@@ -21,8 +22,6 @@ WIDTH = 48
 SQUEEZED = 8
 """Those that it tells the other bands, and as many that it tells the other sources."""
 STATE = 32
-STEPS_A_MEMORY = 2
-"""The LSTM takes so many tokens of a group together, since it is the costliest layer."""
 LARGEST_LOGIT = 20.0
 _SHARED_CUES = INSTANT.start
 """Those that have nothing to do with direction."""
@@ -38,36 +37,22 @@ class Exchange(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         size = GROUPS * SQUEEZED
+        self.norm = nn.LayerNorm(WIDTH)
         self.squeeze = nn.Linear(WIDTH, 2 * SQUEEZED)
         self.spectrum = nn.Sequential(nn.Linear(size, size), nn.ReLU(), nn.Linear(size, size))
-        self.join = nn.Linear(WIDTH + 2 * SQUEEZED, WIDTH)
+        self.own = nn.Linear(WIDTH, WIDTH)
+        self.context = nn.Linear(2 * SQUEEZED, WIDTH, bias=False)
 
     def forward(self, hidden: Tensor, scene_sum: SceneSum, steps: int) -> Tensor:
         """`hidden` is [steps * streams * GROUPS, WIDTH], and so is the result."""
-        to_bands, to_sources = self.squeeze(hidden).split(SQUEEZED, dim=-1)
+        normed = self.norm(hidden)
+        to_bands, to_sources = self.squeeze(normed).split(SQUEEZED, dim=-1)
         from_bands = self.spectrum(to_bands.reshape(-1, GROUPS * SQUEEZED))
         claims = torch.relu(to_sources).reshape(steps, -1, GROUPS * SQUEEZED)
         from_sources = scene_sum(claims) - claims
-        heard = torch.cat([hidden, from_bands.reshape(-1, SQUEEZED), from_sources.reshape(-1, SQUEEZED)], dim=-1)
-        return hidden + torch.relu(self.join(heard))
-
-
-class Memory(nn.Module):
-    """An LSTM along time, for each group of bands of each stream."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.lstm = nn.LSTM(WIDTH, STATE)
-        self.recall = nn.Linear(STATE, WIDTH)
-
-    def forward(self, hidden: Tensor, state: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-        """`hidden` [steps * streams * GROUPS, WIDTH] with its past added, and the next state."""
-        memories = steps // STEPS_A_MEMORY
-        together = hidden.reshape(memories, STEPS_A_MEMORY, -1)
-        sums = together.sum(dim=1).reshape(memories, -1, WIDTH)
-        outputs, (short, long) = self.lstm(sums, state.reshape(2, -1, STATE).split(1))
-        recalled = self.recall(outputs.reshape(-1, STATE)).reshape(memories, 1, -1)
-        return (together + recalled).reshape(-1, WIDTH), torch.cat([short, long]).reshape(2, -1, GROUPS, STATE)
+        heard = torch.cat([normed, from_bands.reshape(-1, SQUEEZED), from_sources.reshape(-1, SQUEEZED)], dim=-1)
+        weights = torch.cat([self.own.weight, self.context.weight], dim=1)
+        return hidden + torch.relu(functional.linear(heard, weights, self.own.bias))
 
 
 class MaskNetwork(nn.Module):
@@ -76,12 +61,13 @@ class MaskNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.sharpness = nn.Parameter(torch.ones(2, 2, 1, BANDS))
-        self.shared = nn.Linear(_SHARED_CUES * PAIR * GROUP, WIDTH, bias=False)
+        self.shared = nn.Linear(_SHARED_CUES * PAIR * GROUP, WIDTH)
         self.own = nn.Linear(_MATCHES * PAIR * GROUP, WIDTH, bias=False)
         self.band = nn.Parameter(0.3 * torch.randn(GROUPS, WIDTH))
         self.before = Exchange()
-        self.memory = Memory()
         self.after = Exchange()
+        self.memory = nn.LSTM(WIDTH, STATE)
+        self.recall = nn.Linear(STATE, WIDTH)
         self.out = nn.Linear(WIDTH, 2 * PAIR * GROUP)
         self.direct = nn.Parameter(torch.zeros(2, 1, BANDS))
 
@@ -99,12 +85,18 @@ class MaskNetwork(nn.Module):
         shared = _by_token(self.shared, cues[:, :_SHARED_CUES], steps)
         hidden = torch.relu(shared + self.band.to(shared.dtype) + _by_token(self.own, matches, steps))
         hidden = self.before(hidden.reshape(-1, WIDTH), scene_sum, steps)
-        hidden, state = self.memory(hidden, state, steps)
+        hidden, state = self._with_the_past(hidden, state, steps)
         hidden = self.after(hidden, scene_sum, steps)
         by_token = self.out(hidden).reshape(steps, -1, GROUPS, 2, PAIR, GROUP)
         logits = by_token.permute(1, 3, 0, 4, 2, 5).reshape(-1, 2, steps * PAIR, BANDS)
         # Each unit's own share of the instant fit restores detail that a token cannot carry.
         return _share(logits + self.direct * instant[-1], scene_sum, rest=1.0), state
+
+    def _with_the_past(self, hidden: Tensor, state: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+        """An LSTM along time, for each group of bands of each stream. Gives the new `hidden` and the next state."""
+        outputs, (short, long) = self.memory(hidden.reshape(steps, -1, WIDTH), state.reshape(2, -1, STATE).split(1))
+        recalled = self.recall(outputs.reshape(-1, STATE))
+        return hidden + recalled, torch.cat([short, long]).reshape(2, -1, GROUPS, STATE)
 
 
 def _compare(heard: Tensor, template: tuple[Tensor, ...], sharpness: Tensor, scene_sum: SceneSum) -> list[Tensor]:
