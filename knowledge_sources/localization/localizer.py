@@ -13,6 +13,7 @@ from casa.knowledge_sources.localization.geometry import grid_templates, head_tu
 from casa.knowledge_sources.localization.joint_stereo import NEAR_THE_MEDIAN_PLANE, JointStereoGuard
 from casa.knowledge_sources.localization.lateralization import Lateralized, lateral_angle, one_source
 from casa.knowledge_sources.localization.peaks import find_peaks
+from casa.knowledge_sources.localization.room_pull import RoomPull
 
 LEAST_TURN = 1.0
 """Degrees. Until a head that is alike in front and behind has turned so far, the network's side is a guess."""
@@ -31,6 +32,7 @@ class Localizer(LearnedSource):
         self._templates = grid_templates(self.setup.head)
         self._has_a_shadow = self.setup.head.casts_a_shadow
         self._guard = JointStereoGuard()
+        self._room_pull = RoomPull(self.setup.head)
         self._state = self.model.zeros("state")
         self._bass_state = self._state
         self._previous_yaw: float | None = None
@@ -63,4 +65,4 @@ class Localizer(LearnedSource):
             self._has_turned |= abs(turns).max() > LEAST_TURN
             if not self._has_turned:
                 mass = (mass + mass[MIRRORED]) / 2
-        return DirectionEvidence(mass, count, find_peaks(mass))
+        return DirectionEvidence(mass, count, self._room_pull.undone(find_peaks(mass), cues.units))

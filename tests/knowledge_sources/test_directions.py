@@ -124,6 +124,15 @@ def test_a_small_pair_finds_a_talker(spacing, azimuth):
     assert angles(pages[-1]) == pytest.approx([azimuth], abs=8)
 
 
+@pytest.mark.parametrize(("room", "distance"), [({}, 1.5), ({"t60": 0.7}, 2.5)])
+def test_a_small_pair_hears_talkers_at_the_side_neither_too_near_the_middle_nor_too_far(room, distance):
+    pair, errors = bare_pair(0.04), []
+    for azimuth in (-55, 40, 125):
+        pages = hear(render(2.5, TALKER | {"azimuth": azimuth, "distance": distance}, room=room, head=pair), head=pair)
+        errors += [abs(angle) - abs(fold(azimuth)) for angle in angles(pages[-1])]
+    assert len(errors) == 3 and abs(np.mean(errors)) < 2.5
+
+
 STIMULI = {
     "noise": np.random.default_rng(0).standard_normal(3 * BLOCK),
     "tone": np.sin(2 * np.pi * 500 * np.arange(3 * BLOCK) / RATE),
