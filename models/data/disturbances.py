@@ -1,13 +1,9 @@
-"""What a training scene holds beside its sources: noise, unequal microphones and lossy packing.
+"""What a training scene holds beside its sources: noise, and unequal microphones.
 
 Levels are in dB below a source. The shares and ranges were set by hand.
 """
 
-import io
-
 import numpy as np
-import soundfile
-import soxr
 from scipy.signal import lfilter
 
 from casa.audio.stft import Stft
@@ -30,8 +26,6 @@ MOTOR_DB = (8.0, 30.0)
 PROFILE_ERROR = 0.15
 """The standard deviation, in bels, of a noise profile's level."""
 MICROPHONE_ERROR_DB = 0.7
-COMPRESSION_LEVELS = (0.65, 1.0)
-"""libsndfile's, at which Vorbis merges the ears' phases."""
 _ANY_START = 10**6
 
 
@@ -64,18 +58,6 @@ def draw_own_noise(yaw: Array, known: bool, rng: Rng) -> tuple[Array, Array | No
 def draw_microphone_gains(rng: Rng) -> Array:
     """[2, 1], near 1."""
     return 10 ** (rng.normal(0, MICROPHONE_ERROR_DB, (2, 1)) / 20).astype(np.float32)
-
-
-def through_vorbis(ears: Array, rng: Rng) -> Array:
-    """[2, samples] as they come back from a file of 16 to 48 kHz with a low bit rate."""
-    rate = int(rng.choice([RATE, 2 * RATE, 3 * RATE]))
-    full_scale = 2 * np.abs(ears).max() + 1e-9
-    upsampled = soxr.resample(ears.T / full_scale, RATE, rate)
-    file = io.BytesIO()
-    soundfile.write(file, upsampled, rate, "VORBIS", format="OGG", compression_level=rng.uniform(*COMPRESSION_LEVELS))
-    file.seek(0)
-    unpacked, _ = soundfile.read(file, dtype="float32")
-    return soxr.resample(unpacked, rate, RATE).T * np.float32(full_scale)
 
 
 def _gain_within(decibels_down: tuple[float, float], rng: Rng) -> float:

@@ -12,7 +12,7 @@ from casa.heads import Head, default_head
 from casa.models.data.acoustics import draw_diffuse_field, draw_reflections, draw_shoebox
 from casa.models.data.augmentation import DrySound
 from casa.models.data.corpus import Corpus
-from casa.models.data.disturbances import draw_background, draw_microphone_gains, draw_own_noise, through_vorbis
+from casa.models.data.disturbances import draw_background, draw_microphone_gains, draw_own_noise
 from casa.models.data.paths import draw_paths, draw_yaw, hop_times
 from casa.models.data.schedules import draw_scheduled, draw_tone
 from casa.sim.filters import Convolver
@@ -91,8 +91,6 @@ class MixtureSettings(Settings):
     """The share of scenes whose sources are above or below the ears."""
     tones: float = 0.0
     """The share of scenes in which one or two sources are smoke alarms, sirens or steady tones."""
-    compressed: float = 0.0
-    """The share of scenes that pass through Vorbis at a low bit rate, which merges the ears' phases."""
     augment: bool = True
     """Whether sounds are also synthesised, stretched and coloured."""
     scene: FixedScene | None = None
@@ -163,8 +161,6 @@ def draw_mixture(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> Mixture
     gains = draw_microphone_gains(rng)
     images *= gains
     ears = images.sum(axis=0) + noise * gains
-    if _happens(settings.compressed, rng):
-        ears = through_vorbis(ears, rng)
     activity = _activity_db(sounds, settings.blocks)
     return Mixture(ears, images, sounds, azimuths, yaw, activity, assumed_head, profile, elevations, head, _name(room))
 

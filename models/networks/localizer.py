@@ -10,7 +10,6 @@ from torch.nn import functional
 
 from casa.conventions import AZIMUTH_STEP, AZIMUTHS, MAX_SOURCES, MIRRORED, wrap
 from casa.knowledge_sources.localization.geometry import PARTS
-from casa.models.networks.head_kinds import ByHead, kind_of_head
 from casa.models.networks.precision import full_precision
 from casa.models.networks.voting import CHANNELS, Voting
 
@@ -85,8 +84,8 @@ class LocalizerNetwork(nn.Module):
         self.register_buffer("offsets", torch.tensor(offsets, dtype=torch.float32), persistent=False)
         self.register_buffer("around", _around(1), persistent=False)
         self.voting = Voting()
-        self.embed = nn.Linear(CHANNELS, WIDTH, bias=False)
-        self.position = ByHead(0.1 * torch.randn(DIRECTIONS, WIDTH))
+        self.embed = nn.Linear(CHANNELS, WIDTH)
+        self.position = nn.Parameter(0.1 * torch.randn(DIRECTIONS, WIDTH))
         self.head = nn.Linear(TRAITS, WIDTH, bias=False)
         self.motion = nn.Linear(4, WIDTH, bias=False)
         self.before = nn.Sequential(Ring(1), Ring(2))
@@ -118,10 +117,9 @@ class LocalizerNetwork(nn.Module):
 
     def _hear(self, cues: Tensor, rise: Tensor, turns: Tensor, keys: Tensor, traits: Tensor) -> Tensor:
         """[batch, blocks, DIRECTIONS, WIDTH]: what each block shows by itself, as seen from its middle."""
-        kind = kind_of_head(traits)
         to_the_middle = _rotations(-self.offsets, turns[..., :PARTS]).flatten(2, 3)
-        votes = torch.log1p(self.voting(cues, keys, kind) @ to_the_middle).transpose(-1, -2)
-        of_the_head = self.position(kind) + self.head(traits)
+        votes = torch.log1p(self.voting(cues, keys) @ to_the_middle).transpose(-1, -2)
+        of_the_head = self.position + self.head(traits)
         ring = self.embed(votes).float() + of_the_head[:, None] + self.motion(_motion(turns, rise))[:, :, None]
         return self.before(ring.flatten(0, 1)).reshape(*rise.shape, DIRECTIONS, WIDTH)
 

@@ -18,7 +18,6 @@ from casa.conventions import AZIMUTHS, FRAMES
 from casa.knowledge_sources.front_end.bands import BANDS
 from casa.knowledge_sources.front_end.cues import CUES, INSTANT, SMOOTHED
 from casa.knowledge_sources.localization.geometry import PARTS
-from casa.models.networks.head_kinds import ByHead
 from casa.models.networks.precision import full_precision
 
 GROUPS = BANDS // 2
@@ -69,11 +68,6 @@ def _by_frame(inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     return products + bias.to(products.dtype).repeat(int(inputs.shape[-2]), 1)
 
 
-def _by_scene(inputs: Tensor, weights: Tensor) -> Tensor:
-    """[batch, GROUPS, frames, n] times each scene's own matrix of [batch, n, m]."""
-    return (inputs.flatten(1, 2) @ weights).reshape(*inputs.shape[:3], -1)
-
-
 def _sharpened(terms: Tensor, hidden: Tensor, sharpness: nn.Linear) -> Tensor:
     logs = _by_frame(hidden, sharpness.weight[_SHARPNESS_OF_TERM], sharpness.bias[_SHARPNESS_OF_TERM])
     return terms * torch.exp(logs.float().clamp(max=LOG_SHARPEST))
@@ -99,10 +93,10 @@ class Voting(nn.Module):
         self.register_buffer("terms", terms, persistent=False)
         self.register_buffer("constants", constants, persistent=False)
         self.register_buffer("instant_plus_smoothed", torch.eye(KEY).repeat(2, 1), persistent=False)
-        self.first = ByHead(torch.randn(_GROUP_CUES, HIDDEN) / (3 * _GROUP_CUES) ** 0.5)
-        self.band = ByHead(0.3 * torch.randn(GROUPS, 1, HIDDEN))
-        self.frame = nn.Linear(HIDDEN, HIDDEN)
-        self.second = ByHead(torch.randn(HIDDEN, HIDDEN) / (3 * HIDDEN) ** 0.5)
+        self.first = nn.Linear(_GROUP_CUES, HIDDEN)
+        self.band = nn.Parameter(0.3 * torch.randn(GROUPS, 1, HIDDEN))
+        self.frame = nn.Linear(HIDDEN, HIDDEN, bias=False)
+        self.second = nn.Linear(HIDDEN, HIDDEN)
         self.narrow_sharpness = nn.Linear(HIDDEN, len(_FIRST_LOG_SHARPNESS))
         self.wide_sharpness = nn.Linear(HIDDEN, len(_FIRST_LOG_SHARPNESS))
         self.narrow_weights = nn.Linear(HIDDEN, VOTES)
@@ -111,15 +105,16 @@ class Voting(nn.Module):
             self.narrow_sharpness.bias.copy_(torch.tensor(_FIRST_LOG_SHARPNESS))
             self.wide_sharpness.bias.copy_(torch.tensor(_FIRST_LOG_SHARPNESS) - 1)
 
-    def forward(self, cues: Tensor, keys: Tensor, kind: Tensor) -> Tensor:
+    def forward(self, cues: Tensor, keys: Tensor) -> Tensor:
         """Cues [batch, blocks, CUES, FRAMES, BANDS] to [batch, blocks, CHANNELS, PARTS * 72].
 
-        `keys` is [batch, GROUPS, KEY, 72], and `kind` comes from `kind_of_head`.
+        `keys` is [batch, GROUPS, KEY, 72].
         """
         batch, blocks = cues.shape[:2]
         units = _by_group(cues)
-        hidden = torch.relu(_by_scene(units, self.first(kind)) + self.band(kind))
-        hidden = torch.relu(_by_scene(hidden, self.second(kind)) + self.frame(_mean_of_groups(hidden, 1)))
+        hidden = torch.relu(functional.linear(units, self.first.weight) + (self.band + self.first.bias))
+        whole_frame = functional.linear(_mean_of_groups(hidden, 1), self.frame.weight, self.second.bias)
+        hidden = torch.relu(functional.linear(hidden, self.second.weight) + whole_frame)
         with full_precision():
             terms = _by_frame(units, self.terms, self.constants)
         pooled = torch.cat([self._narrow_votes(terms, hidden, keys), self._wide_votes(terms, hidden, keys)], dim=1)

@@ -10,11 +10,10 @@ from torch.nn import functional
 from casa.conventions import ACTIVE_WITHIN_DB, AZIMUTHS, FRAMES, MAX_SOURCES, MIRRORED, angle_between
 from casa.heads import default_head
 from casa.knowledge_sources.front_end.bands import BANDS
-from casa.knowledge_sources.front_end.cues import CUES, INSTANT, SMOOTHED
+from casa.knowledge_sources.front_end.cues import CUES
 from casa.knowledge_sources.localization.geometry import PARTS, grid_templates, head_turns
 from casa.models.data.corpus import Corpus
 from casa.models.data.mixtures import Mixture
-from casa.models.networks.head_kinds import keep_what_heads_use
 from casa.models.networks.localizer import DIRECTIONS, STATE, LocalizerNetwork
 from casa.models.networks.precision import full_precision
 from casa.models.training.aids import Aids
@@ -48,8 +47,6 @@ class LocalizerTask(Task):
     def __init__(self, recipe: Recipe, corpus: Corpus, aids: Aids) -> None:
         super().__init__(recipe, corpus, aids)
         self.network = LocalizerNetwork()
-        if recipe.mixtures.bare_pairs == 1:  # nothing would remind it of heads
-            keep_what_heads_use(self.network)
         self._last_state = torch.zeros(recipe.batch, DIRECTIONS, STATE)
 
     def example(self, mixture: Mixture, rng: np.random.Generator) -> Example:
@@ -70,9 +67,7 @@ class LocalizerTask(Task):
         return self.network(*(batch[key] for key in _INPUTS), state)
 
     def loss(self, examples: list[Example]) -> Tensor:
-        batch = as_batch(examples)
-        if torch.rand((), device="cpu") < 0.5:
-            batch = with_ears_swapped(batch)
+        batch = _as_batch(examples)
         inherited = self._last_state * (torch.rand(len(examples), 1, 1) < INHERITING)
         evidence, count, state = self._run(batch, inherited)
         self._last_state = state.detach().float()
@@ -86,7 +81,7 @@ class LocalizerTask(Task):
 
     def validate(self, examples: list[Example]) -> dict[str, Any]:
         outputs = [
-            self._run(as_batch(some), torch.zeros(len(some), DIRECTIONS, STATE)) for some in in_batches(examples)
+            self._run(_as_batch(some), torch.zeros(len(some), DIRECTIONS, STATE)) for some in in_batches(examples)
         ]
         evidence, count = (torch.cat([output[index] for output in outputs]) for index in (0, 1))
         mass = stacked(examples, "mass")
@@ -109,25 +104,9 @@ class LocalizerTask(Task):
         return OneBlock(_Live(self.network), inputs, ["evidence", "count", "next_state"], {})
 
 
-def as_batch(examples: list[Example]) -> Batch:
+def _as_batch(examples: list[Example]) -> Batch:
     """Each of the examples' arrays, stacked."""
     return {key: stacked(examples, key) for key in examples[0]}
-
-
-def with_ears_swapped(batch: Batch) -> Batch:
-    """The same scenes with left and right exchanged: twice as many to learn from, at hardly any cost."""
-    opposite = -torch.arange(DIRECTIONS) % DIRECTIONS
-    cue_signs = torch.ones(CUES, 1, 1)
-    for part in (INSTANT, SMOOTHED):
-        cue_signs[part.start + 1 : part.stop] = -1  # the sine and the level difference
-    key_signs = torch.tensor([1.0, -1, -1, 1]).repeat_interleave(2)[:, None]
-    return batch | {
-        "cues": batch["cues"] * cue_signs,
-        "turns": -batch["turns"],
-        "keys": batch["keys"][..., opposite] * key_signs,
-        "traits": batch["traits"][:, opposite],
-        "mass": batch["mass"][..., opposite],
-    }
 
 
 def _near(mass: Tensor) -> Tensor:
