@@ -186,5 +186,8 @@ def test_two_talkers_keep_their_ids_as_they_cross():
 
 
 def test_a_source_at_90_degrees_a_second_leaves_no_ghosts_once_its_speed_is_known():
-    pages = hear(render(8, {"sound": "engine", "path": [[0, 0], [8, 720]], "pause": 0}, room={"t60": 0.3}))
-    assert np.mean([len(page[Tracks].tracks) for page in pages[8:]]) < 1.3
+    listed = []
+    for path in ([[0, 0], [8, 720]], [[0, 60], [8, -660]], [[0, 40], [8, 760]]):
+        pages = hear(render(8, {"sound": "engine", "path": path, "pause": 0}, room={"t60": 0.3}))
+        listed += [len(page[Tracks].tracks) for page in pages[8:]]
+    assert np.mean(listed) < 1.3
