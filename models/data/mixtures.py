@@ -81,8 +81,6 @@ class MixtureSettings(Settings):
     """Whether the default head hears every scene, as in the thesis."""
     noiseless: float = 0.04
     """The share of scenes without diffuse noise."""
-    small_pairs: float = 0.0
-    """The share of bare pairs that are drawn from the narrowest third."""
     fastest_turn: float = Field(60.0, gt=10)
     """Degrees a second, of the head."""
     fastest_source: float = Field(40.0, gt=0)
@@ -179,8 +177,7 @@ def _draw_heads(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> tuple[He
     if settings.one_head:
         return default_head(), default_head()
     if rng.random() < settings.bare_pairs:
-        narrowest = corpus.pairs[: len(corpus.pairs) // 3]
-        pair = _one_of(narrowest if _happens(settings.small_pairs, rng) else corpus.pairs, rng)
+        pair = _one_of(corpus.pairs, rng)
         return pair, pair
     head = _one_of(corpus.heads if rng.random() < AS_MEASURED else corpus.resized_heads, rng)
     lot = rng.random()
