@@ -74,6 +74,8 @@ class Tone:
     """Its direction from the nose, unless that is in doubt."""
     has_just_started: bool
     """Otherwise the direction is remembered, and no new measurement."""
+    is_new: bool = False
+    """Whether this block has its first start."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +95,7 @@ class _Known:
     log_prior: Array
     first_frame: int
     """Of its first start, counted from the input's."""
+    found_at: float
     started_in_frame: int = 0
     """The same of its latest start."""
     heard_at: float = 0.0
@@ -149,7 +152,7 @@ class _Known:
         else:
             bins = self.bin + np.arange(-LOW_REACH, LOW_REACH + 1)
         bands = np.unique(BAND_OF_BIN[bins[bins < len(BAND_OF_BIN)]])
-        return Tone(hertz, tuple(bands.tolist()), peak, self.measured_at == block.start)
+        return Tone(hertz, tuple(bands.tolist()), peak, self.measured_at == block.start, self.found_at == block.start)
 
     def _view(self) -> Array:
         return self.this_view / (1 + (self.onsets_in_view - 1) / MOST_ONSETS)
@@ -195,7 +198,7 @@ class ToneFinder(KnowledgeSource):
         if fits is not None:
             if known is None:
                 prior = _log_prior(board, stretch, len(stretches) > 1, self._notes_before(first_frame))
-                known = _Known(stretch.bin, prior, first_frame)
+                known = _Known(stretch.bin, prior, first_frame, block.start)
                 self._known.append(known)
             known.started_in_frame = first_frame
             known.measured_at = block.start

@@ -87,7 +87,7 @@ def _may_be_a_tones_image(sound: Sound, heard: Tones) -> bool:
         return False
     high = [tone for tone in heard.tones if tone.hertz >= HIGH_HERTZ]
     is_weak = sound.peak.mass < (CLEAR_MASS if high else FAINT_MASS)
-    return heard.alone or is_weak or any(tone.has_just_started and tone.peak is None for tone in high)
+    return heard.alone or is_weak or any(tone.is_new and tone.peak is None for tone in high)
 
 
 def _join(tone: Tone, sounds: list[Sound]) -> bool:

@@ -82,6 +82,15 @@ def test_a_tone_never_enters_a_neighbours_stream(tone, head, azimuth):
         assert share[neighbour.id] == 0
 
 
+def test_beeps_without_a_direction_do_not_keep_a_talker_from_being_found():
+    ears = render(4, TALKER)
+    time = np.arange(len(ears)) / RATE
+    beeps = (time % 0.25 < 0.2) * np.sin(2 * np.pi * 3500 * time)  # too close together for a clear start
+    pages = hear(ears + np.c_[beeps, -beeps] * ears.std())
+    assert [[tone.peak for tone in page[Tones].tones] for page in pages[2:]] == [[None]] * 6
+    assert [angles(page) for page in pages[2:]] == [pytest.approx([40], abs=5)] * 6
+
+
 def test_a_recording_that_begins_within_a_tone_has_not_heard_its_start(tone):
     ears = render(4, tone(3100, 60), room=ROOM)
     assert not any(page[Tones].tones for page in hear(ears[2 * RATE :]))
