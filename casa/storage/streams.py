@@ -38,7 +38,10 @@ class WavWriter:
 
     def write(self, block: int, samples: Array) -> None:
         """Place [2, n] samples that came with that block; silence fills what was left out."""
-        start = block * BLOCK - HOP
+        self.write_at(block * BLOCK - HOP, samples)
+
+    def write_at(self, start: int, samples: Array) -> None:
+        """The same for sound that does not lag, from the sample `start` of the input on."""
         with self._naming_the_failure():
             for missing in range(start - self._position, 0, -BLOCK):
                 self._sound.write(np.zeros((min(missing, BLOCK), 2), np.float32))

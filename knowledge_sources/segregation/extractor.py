@@ -1,4 +1,4 @@
-"""Pulls out the sound of a class or a tag, or of a direction."""
+"""Pulls out the sound of a class or a tag, or of a direction, block by block as it comes."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from casa.audio.stft import InverseStft
 from casa.config import Settings
-from casa.conventions import FRAMES, Array, angle_between, mirror
+from casa.conventions import FRAMES, Array
 from casa.engine.blackboard import View
 from casa.engine.inference import Model
 from casa.errors import CasaError
@@ -18,14 +18,9 @@ from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.front_end.bands import BAND_OF_BIN, BANDS
 from casa.knowledge_sources.front_end.cues import FEATURES, SILENCE
 from casa.knowledge_sources.identification.names import answers_to
+from casa.knowledge_sources.segregation.wanted import source_towards
 from casa.records import Scene
 
-NEAR = 20.0
-"""Degrees from the asked-for azimuth within which a source is taken."""
-POSSIBLE_MIRROR = 0.05
-"""From this mirror probability on, a source is also taken at its mirror."""
-MIRROR_HANDICAP = 5.0
-"""Degrees, so that a source that is really there goes first."""
 HALF_GAIN_ODDS = 0.3
 """An error in dB costs less than one in power, so a stream is let through by half at these odds of its class."""
 ASKED_FOR_ODDS = 2.0
@@ -128,16 +123,10 @@ class Extractor(KnowledgeSource):
         return gains
 
     def _towards(self, scene: Scene, masks: Masks) -> Array:
-        """The mask of the nearest source. One that may really lie at its mirror also counts there."""
-        wanted = self.options.azimuth
-        candidates = [(NEAR, np.zeros((2, FRAMES, BANDS), np.float32))]
-        sources = {source.id: source for source in scene.sources}
-        for each, mask in zip(masks.ids.tolist(), masks.masks, strict=True):
-            candidates.append((angle_between(sources[each].world_azimuth, wanted), mask))
-            if sources[each].mirror_probability > POSSIBLE_MIRROR:
-                mirrored = mirror(sources[each].azimuth) + scene.head_yaw
-                candidates.append((MIRROR_HANDICAP + angle_between(mirrored, wanted), mask))
-        return min(candidates, key=lambda candidate: candidate[0])[1]
+        """[2, FRAMES, BANDS]: the mask of the source at the asked-for azimuth."""
+        by_id: dict[int | None, Array] = dict(zip(masks.ids.tolist(), masks.masks, strict=True))
+        nearest = source_towards(self.options.azimuth, scene, masks.ids.tolist())
+        return by_id.get(nearest, np.zeros((2, FRAMES, BANDS), np.float32))
 
 
 def _require_known(labels: list[str], classes: list[str]) -> None:

@@ -20,6 +20,11 @@ class Heard:
     scene: Scene
     masks: Masks | None
 
+    @property
+    def ids(self) -> list[int]:
+        """Of the sources that have a mask."""
+        return self.masks.ids.tolist() if self.masks else []
+
 
 class Stretch:
     """The sound of some blocks, with a row for each source that has a mask in any of them."""
@@ -29,12 +34,12 @@ class Stretch:
         """[2, samples]."""
         self.length = (len(blocks) - 1) * BLOCK + blocks[-1].block.length
         """How many of the samples are real."""
-        self.ids = sorted({source for each in blocks if each.masks for source in each.masks.ids.tolist()})
+        self.ids = sorted({source for each in blocks for source in each.ids})
         self.masks = np.zeros((len(self.ids), 2, len(blocks) * FRAMES, BANDS), np.float32)
         """[sources, 2, frames, BANDS], and 0 where a source has none."""
         for index, each in enumerate(blocks):
             if each.masks:
-                rows = [self.ids.index(source) for source in each.masks.ids.tolist()]
+                rows = [self.ids.index(source) for source in each.ids]
                 self.masks[rows, :, index * FRAMES : (index + 1) * FRAMES] = each.masks.masks
         in_the_world = [_world_azimuths(source, blocks) for source in self.ids]
         self.azimuths = np.array([*in_the_world, np.zeros(len(blocks))]) - [each.block.head_yaw for each in blocks]

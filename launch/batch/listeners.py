@@ -7,6 +7,7 @@ from casa.config import lineage, read_toml
 from casa.errors import CasaError
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.control.head_control import Strategy
+from casa.launch.assembly.extraction import extracting
 from casa.launch.assembly.preset import BUILT_IN, Preset
 from casa.models.evaluation.study import Condition, Study
 
@@ -17,7 +18,7 @@ HEAD = "head_control"
 def listener(preset: Preset, condition: Condition, study: Study) -> Preset:
     """The preset with what the condition sets and the study's measures need."""
     if study.extracts:
-        preset = preset.changed("extractor", enabled=True)
+        preset = extracting(preset)
     if condition.sensitivity is not None:
         preset = preset.changed("naming", sensitivity=condition.sensitivity)
     if condition.strategy:

@@ -18,6 +18,7 @@ from casa.knowledge_sources.control.head_control import HeadControl
 from casa.knowledge_sources.identification.detectors import Detector
 from casa.knowledge_sources.reflex.hypotheses import Glance
 from casa.knowledge_sources.reflex.orienting import Orienting
+from casa.knowledge_sources.segregation.hindsight import Passage
 from casa.models.evaluation import scoring
 from casa.models.evaluation.alerts import Clip, score_alerts
 from casa.models.evaluation.oracles import OracleCount, OracleMasks, OracleTracks, Revealed
@@ -81,7 +82,7 @@ def run_trial(trial: Trial, study: Study, condition: Condition, build: Callable[
     if separates:
         tally.update(_score_stream(played.pages, _joined(played.images), first_truth[0]))
     if study.extracts:
-        tally.update(_score_extraction(played.pages, _joined(played.images), first_truth))
+        tally.update(_score_extraction(played, _joined(played.images), first_truth))
     return tally
 
 
@@ -183,9 +184,19 @@ def _score_stream(pages: list[Page], images: Array, target: TrueSource) -> scori
     return Counter({"streams_scored": 1, "stream_sdri": gain})
 
 
-def _score_extraction(pages: list[Page], images: Array, truth: list[TrueSource]) -> scoring.Tally:
+def _extracted(played: _Played) -> dict[str, Array]:
+    """Each class's sound, from whichever extractor has run."""
+    pages = played.pages
+    given = [*(each for page in pages for each in page.posted), *played.records]
+    if passages := [each for each in given if isinstance(each, Passage)]:
+        return dict(zip(passages[0].targets, _joined([each.sounds for each in passages]), strict=True))
     sounds = _joined([page[Extracted].samples for page in pages], lagging=True)
-    extracted = dict(zip(pages[0][Extracted].targets, sounds, strict=True))
+    return dict(zip(pages[0][Extracted].targets, sounds, strict=True))
+
+
+def _score_extraction(played: _Played, images: Array, truth: list[TrueSource]) -> scoring.Tally:
+    pages = played.pages
+    extracted = _extracted(played)
     known = {str(each.label): image for each, image in zip(truth, images, strict=True) if each.label in extracted}
     detections = Counter(name for page in pages for name in page[Scene].detected)
     tagged = {name for name, blocks in detections.items() if blocks * BLOCK_SECONDS >= DETECTED_SECONDS}

@@ -1,6 +1,6 @@
-"""A causal TF-GridNet for two ears, conditioned on a class (after Wu and Wang 2025, TS-TFGridNet).
+"""The network of live extraction: it corrects the blackboard's masks for one class, without looking ahead.
 
-Unlike the paper's, it is also given the blackboard's masks, and learns a correction to them.
+It has the layout of a TF-GridNet, but is far lighter. The network of Wu and Wang (2025) is in `gridnet`.
 """
 
 import torch

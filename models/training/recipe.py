@@ -121,15 +121,25 @@ class SecondLookRecipe(DetectorRecipe):
 
 
 class ExtractorRecipe(Recipe):
-    """`task = "extractor"`. Its classes are those of the preset's detector."""
+    """`task = "extractor"`: the network of live extraction. Its classes are those of the preset's detector."""
 
-    lines: ClassVar[Lines] = {"extractor": {"model": MODEL}}
+    lines: ClassVar[Lines] = {
+        "extractor": {"model": MODEL},
+        "file_extractor": {"use": "file_extractor", "enabled": False},
+    }
 
     extractor: ExtractorShape = ExtractorShape()
     """The network's size."""
 
 
-class SeparatorRecipe(Recipe):
+class SoundRecipe(Recipe):
+    """The keys of the networks that estimate a sound from a whole stretch."""
+
+    excerpt: PositiveFloat | None = None
+    """The seconds of each scene that a step learns from, if not all. Short ones make more steps in the same time."""
+
+
+class SeparatorRecipe(SoundRecipe):
     """`task = "separator"`: the network of `casa extract`. It learns from the preset's masks, and needs no detector."""
 
     lines: ClassVar[Lines] = {"file_extractor": {"model": MODEL}}
@@ -138,7 +148,7 @@ class SeparatorRecipe(Recipe):
     """The network's size."""
 
 
-class GridNetRecipe(ClassesRecipe):
+class GridNetRecipe(SoundRecipe, ClassesRecipe):
     """`task = "gridnet"`: TS-TFGridNet, which extracts a class from the mixture alone."""
 
     lines: ClassVar[Lines] = {"file_extractor": {"use": "gridnet", "model": MODEL, "enabled": False}}

@@ -1,3 +1,8 @@
+import io
+import re
+from contextlib import redirect_stderr
+from unittest import mock
+
 import numpy as np
 import pytest
 import soundfile
@@ -5,8 +10,10 @@ import soxr
 from conftest import ALARM, CASA, TALKER, casa, refusal, simulation
 
 from casa.bus import Client
-from casa.conventions import decibels
+from casa.conventions import BLOCK, decibels
+from casa.launch.cli import commands
 from casa.models.evaluation.separation import interaural, sdr
+from casa.sim.synthesis import synthesise
 
 
 @pytest.fixture(scope="module")
@@ -21,10 +28,12 @@ def scene(tmp_path_factory):
 
 
 def extract(path, out, *words):
-    done = casa("extract", path, "--out", out, *words)
+    """The command's sound and its messages. It runs in this process, which has started up already."""
+    with redirect_stderr(io.StringIO()) as messages, mock.patch("signal.signal"):
+        commands.casa.main(list(map(str, ["extract", path, "--out", out, *words])), standalone_mode=False)
     samples, rate = soundfile.read(out)
     assert rate == 16_000
-    return samples.T, done.stderr
+    return samples.T, re.sub("casa: compiling.*\n", "", messages.getvalue())
 
 
 @pytest.mark.parametrize("words", [("--label", "Female speech"), ("--azimuth", 45), ("--label", "alarm", "--remove")])
@@ -79,3 +88,33 @@ def test_a_live_session_publishes_what_it_extracts(spawn, port):
         records = [client.receive(timeout=60) for _ in range(3)]
     assert {record.label for record in records} == {"female_speech"}
     assert -40 < decibels(np.mean([record.samples**2 for record in records])) < -20
+
+
+def test_a_files_first_half_second_is_not_lost(scene, tmp_path):
+    path, _, _, alarm = scene
+    extracted, _ = extract(path, tmp_path / "out.wav", "--label", "alarm")
+    assert sdr(extracted[:, :BLOCK], alarm[:, :BLOCK]) > 10
+
+
+def test_a_tag_is_extracted_like_a_class(tmp_path):
+    soundfile.write(tmp_path / "beeps.wav", synthesise("smoke_alarm", np.random.default_rng(0)), 16_000, "FLOAT")
+    world = simulation(4, TALKER, {"sound": str(tmp_path / "beeps.wav"), "azimuth": -50, "schedule": [(1.2, 4)]})
+    mixture, _, beeps = np.concatenate(
+        [np.concatenate([arrival.block.samples[None], world.images]) for arrival in world.arrivals()], axis=-1
+    )
+    soundfile.write(tmp_path / "in.wav", mixture.T, 16_000, "FLOAT")
+    extracted, message = extract(tmp_path / "in.wav", tmp_path / "out.wav", "--label", "smoke_detector")
+    assert sdr(extracted, beeps) > 6 and not message
+
+
+@pytest.mark.parametrize("preset", ["live_extraction", "plain_extraction"])
+def test_a_recording_can_be_treated_as_if_it_were_live(scene, tmp_path, preset):
+    path, mixture, talker, _ = scene
+    rest, _ = extract(path, tmp_path / "out.wav", "--label", "female_speech", "--remove", "--preset", preset)
+    assert sdr(mixture - rest, talker) > 8
+
+
+def test_channels_without_directions_are_refused(scene, tmp_path):
+    soundfile.write(tmp_path / "in.wav", scene[1].T[:, [0, 0]], 16_000, "FLOAT")
+    done = casa("extract", tmp_path / "in.wav", "--label", "alarm", "--out", tmp_path / "out.wav", ok=False)
+    assert "without directions" in done.stderr and not (tmp_path / "out.wav").exists()

@@ -37,7 +37,7 @@ def test_ts_tfgridnet_has_the_parameters_that_the_papers_sizes_give(concatenate,
     attention = 2 * query + value + (48 * 48 + 48) + 1 + 2 * 129 * 48
     decoder = 48 * 9 * 4 + 4
     by_hand = encoder + embedding + join + 2 * (2 * recurrence + attention) + decoder
-    network = GridNet(13, load_recipe("gridnet").network.model_copy(update={"concatenate": concatenate}))
+    network = GridNet(13, load_recipe("extractor_paper").network.model_copy(update={"concatenate": concatenate}))
     assert sum(each.numel() for each in network.parameters()) == by_hand == total
 
 

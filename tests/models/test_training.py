@@ -36,6 +36,7 @@ def run(recipe, sounds, out, report=print, **more):
 
 RECIPES = ["localizer", "masks", "detector_plain", "extractor", "band_localizer", "feature_count", "lasso"]
 RECIPES += ["stream_lasso", "stream_lasso_published", "tcn", "ldnn", "perceptron", "second_look"]
+FOR_FILES = ["separator", "extractor_paper_small"]
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -52,7 +53,16 @@ def test_a_recipe_gives_a_model_a_card_and_a_preset_that_runs_it(sounds, two_sou
     assert "| knock |" in card and ("non-commercial use only" in card) == load_recipe(name).non_commercial
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", FOR_FILES)
+def test_a_recipe_gives_a_preset_that_extracts_from_files(sounds, recording, tmp_path, name):
+    model = run(tiny(name, 2), sounds, tmp_path)
+    assert load_preset(tmp_path / "preset.toml").lines["file_extractor"]["model"] == str(model)
+    casa("extract", recording, "--label", "alarm", "--preset", tmp_path / "preset.toml", "--out", tmp_path / "out.wav")
+    extracted, _ = soundfile.read(tmp_path / "out.wav")
+    assert len(extracted) == soundfile.info(recording).frames and 0 < extracted.std() < 1
+
+
+@pytest.mark.parametrize("name", RECIPES + FOR_FILES)
 def test_a_step_keeps_every_tensor_on_the_training_device(sounds, name):
     """Like a GPU, torch's `meta` device refuses to mix its tensors with the CPU's."""
     recipe = tiny(name, 1)

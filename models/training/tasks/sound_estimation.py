@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from casa.conventions import RATE
 from casa.models.data.corpus import Corpus
 from casa.models.networks.transforms import analysed, synthesised
 from casa.models.training.aids import Aids
-from casa.models.training.recipe import Recipe
+from casa.models.training.recipe import SoundRecipe
 from casa.models.training.tasks.task import Example, OneBlock, Task, in_batches, stacked
 
 BEST_SDR_DB = 30
@@ -31,9 +32,10 @@ class SoundEstimation(Task):
     signal_count: ClassVar[int]
     classes: list[str]
 
-    def __init__(self, recipe: Recipe, corpus: Corpus, aids: Aids) -> None:
+    def __init__(self, recipe: SoundRecipe, corpus: Corpus, aids: Aids) -> None:
         super().__init__(recipe, corpus, aids)
         self.rng = np.random.default_rng(recipe.seed)
+        self._excerpt_samples = round(recipe.excerpt * RATE) if recipe.excerpt else None
 
     def spectra_of(self, signals: Tensor) -> Tensor:
         """The network's input, from [batch, signals, 2, samples]."""
@@ -46,6 +48,8 @@ class SoundEstimation(Task):
     def loss(self, examples: list[Example]) -> Tensor:
         """The negative SDR in bels, with no rescaling, which would let the level difference between the ears drift."""
         questions = [self.vary(own[self.rng.integers(len(own))]) for own in (each["questions"] for each in examples)]
+        if self._excerpt_samples:
+            questions = [self._excerpt(question, self._excerpt_samples) for question in questions]
         signals, targets = _signals(questions), stacked(questions, "target")
         if self.rng.random() < 0.5:  # the same scene in a mirror
             signals, targets = signals.flip(-2), targets.flip(-2)
@@ -70,6 +74,14 @@ class SoundEstimation(Task):
         inputs = {"spectra": self.spectra_of(signals), "label": torch.tensor([0])}
         frames_axis = inputs["spectra"].ndim - 2
         return OneBlock(self.network, inputs, ["estimate"], {"spectra": {frames_axis: "frames"}})
+
+    def _excerpt(self, question: Example, samples: int) -> Example:
+        """The stretch around a random moment. The louder the target is at a moment, the likelier that one is."""
+        energy_so_far = np.square(question["target"], dtype=np.float32).sum(axis=0).cumsum()
+        moment = int(energy_so_far.searchsorted(self.rng.random() * energy_so_far[-1]))
+        start = max(0, min(moment - int(self.rng.integers(samples)), len(energy_so_far) - samples))
+        cut = np.s_[:, start : start + samples]
+        return question | {"signals": [each[cut] for each in question["signals"]], "target": question["target"][cut]}
 
     def _estimate(self, signals: Tensor, questions: list[Example]) -> Tensor:
         planes = self.network(self.spectra_of(signals), stacked(questions, "label").long())
