@@ -53,7 +53,7 @@ class Block(Hypothesis):
     def head_yaw(self) -> float:
         return wrap(float(self.yaw[FRAMES // 2]))
 
-    def ticks(self, first: int = 0, end: int | None = None) -> "Ticks":
+    def ticks(self, first: int = 0, end: int | None = None) -> Ticks:
         """Its ticks from `first` on, and before `end`."""
         yaw = self.yaw[HOPS_IN_A_TICK::HOPS_IN_A_TICK] if self.early_yaw is None else self.early_yaw
         yaw = yaw[first:end]

@@ -169,7 +169,7 @@ def _whole_in_libsndfile(path: Path, file: BinaryIO) -> Sound | None:
         with _sound_file(path) as opened:
             is_whole = opened.frames != _UNKNOWN_LENGTH and not opened.subtype.startswith("MPEG")
             return _LibsndfileSound(path, opened) if is_whole else None
-    except (soundfile.SoundFileError, TypeError):  # a name that ends in .raw makes it ask for the rate
+    except soundfile.SoundFileError, TypeError:  # a name that ends in .raw makes it ask for the rate
         return None
 
 

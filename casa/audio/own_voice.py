@@ -67,7 +67,7 @@ class OwnVoice(Cleaner):
         return speaks
 
 
-def _new_canceller() -> "EchoCanceller":
+def _new_canceller() -> EchoCanceller:
     from casa.audio.echo.canceller import EchoCanceller  # a session without a reference does not pay for it
 
     return EchoCanceller()

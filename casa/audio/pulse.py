@@ -44,7 +44,7 @@ def default_source() -> Source | None:
     try:
         name = os.environ.get("PULSE_SOURCE") or _ask("info")["default_source_name"]
         sources = _ask("list", "sources")
-    except (OSError, subprocess.SubprocessError, ValueError):
+    except OSError, subprocess.SubprocessError, ValueError:
         return None
     return next(
         (Source(name, each["channel_map"]) for each in sources if name in (each["name"], str(each["index"]))), None

@@ -87,7 +87,7 @@ def _number(cell: str, path: Path, line: int) -> float:
     return value
 
 
-def _append_unwrapped(angles: "array[float]", angle: float) -> None:
+def _append_unwrapped(angles: array[float], angle: float) -> None:
     """Row by row, since np.unwrap would need several copies of a long table."""
     turns = round(angles[-1] / 360 - angle / 360) if angles else 0
     angles.append(angle + 360 * turns)

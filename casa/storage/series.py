@@ -108,7 +108,7 @@ def _listed_files(folder: Path, list_name: str) -> list[str]:
     try:
         *whole_lines, _ = (folder / list_name).read_bytes().split(b"\n")
         made_at, *names = map(json.loads, whole_lines)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
     return [list_name, *map(str, names)] if made_at == str(folder.resolve()) else []
 

@@ -74,7 +74,7 @@ class Episode:
         """Its mean over the blocks."""
         return None if self.source is None else round(self.doubt / self.sounded, 3)
 
-    def absorb(self, later: "Episode") -> None:
+    def absorb(self, later: Episode) -> None:
         """Add blocks that follow. A later tag rests on more evidence, so it gets more votes."""
         self.offset = later.offset
         _add(self.seconds, later.seconds)

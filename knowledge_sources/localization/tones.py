@@ -125,7 +125,7 @@ class _Known:
         self.this_view += fits[degree_index(_DEGREES - yaw)]
         self.onsets_in_view += 1
 
-    def decide(self, known: list["_Known"]) -> None:
+    def decide(self, known: list[_Known]) -> None:
         """Set the direction, by its own starts and those of its partials among the `known` tones."""
         odds = self.log_prior + self.log_likelihood
         for partial in self._partials(known):
@@ -133,7 +133,7 @@ class _Known:
             odds += np.log(ONE_SOUND * likelihood / likelihood.mean() + 1 - ONE_SOUND)
         self.direction = _sure_direction(np.exp(odds - odds.max()), self.yaw, self.bin * HERTZ_PER_BIN)
 
-    def _partials(self, known: list["_Known"]) -> list["_Known"]:
+    def _partials(self, known: list[_Known]) -> list[_Known]:
         """The tones that began with it, if they are several, or one that is a harmonic or the fundamental."""
         others = [
             each for each in known if each is not self and abs(each.first_frame - self.first_frame) <= _HOPS_AFTER

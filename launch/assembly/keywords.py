@@ -138,7 +138,7 @@ def _number(given: float | str) -> float:
     """NaN for what is not a number."""
     try:
         return float(given)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return math.nan
 
 

@@ -48,7 +48,7 @@ class Options:
         """The folders that a session fills."""
         return [Path(folder) for folder in (self.out, self.streams, self.utterances) if folder]
 
-    def with_absolute_paths(self) -> "Options":
+    def with_absolute_paths(self) -> Options:
         """The same options, for a process that works in another directory."""
         names = ["head", "profile", "yaw", "tagger", "out", "streams", "utterances"]
         if self.preset and Path(self.preset).is_file():

@@ -53,13 +53,13 @@ class Preset:
     origin: object
     lines: dict[str, dict[str, Any]]
 
-    def changed(self, name: str, **options: Any) -> "Preset":
+    def changed(self, name: str, **options: Any) -> Preset:
         """With these options set on one line. A line that names another `use` starts afresh."""
         line = self.lines.get(name, {})
         same_stage = "use" not in options or options["use"] == line.get("use")
         return Preset(self.origin, self.lines | {name: line | options if same_stage else options})
 
-    def upgraded(self) -> "Preset":
+    def upgraded(self) -> Preset:
         """Version 0.1 named sounds within `scene`, so its presets and sessions lack the lines that do so now."""
         if "scene" not in self.lines or "naming" in self.lines:
             return self

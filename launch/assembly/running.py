@@ -55,8 +55,8 @@ class Runner:
         arrivals: Iterable[Arrival],
         open_session: Callable[[list[Sink]], Session],
         blocks: int | None = None,
-        controls: "Controls | None" = None,
-        afterwards: "Callable[[], Feed] | None" = None,
+        controls: Controls | None = None,
+        afterwards: Callable[[], Feed] | None = None,
     ) -> bool:
         """Open the displays and servers, then the session with them as its sinks, and work through the arrivals.
 
@@ -98,7 +98,7 @@ class Runner:
 
         return asyncio.run(serve())
 
-    def show(self, feed: "Feed") -> None:
+    def show(self, feed: Feed) -> None:
         """Serve the dashboard alone, until told to stop."""
         from casa.launch.dashboard.server import serving
 

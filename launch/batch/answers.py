@@ -29,7 +29,7 @@ class Answer:
     notices: list[str]
 
     @classmethod
-    def of(cls, outcome: Outcome) -> "Answer":
+    def of(cls, outcome: Outcome) -> Answer:
         """From a job that has succeeded."""
         return cls(**json.loads(outcome.result))
 

@@ -72,7 +72,7 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, default=_described, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def corpus_fingerprint(corpus: "Corpus") -> str:
+def corpus_fingerprint(corpus: Corpus) -> str:
     """It changes with any sound, its annotation, or any head or room."""
     return fingerprint(corpus.entries, corpus.spatial, [onset_file(entry.path) for entry in corpus.entries])
 

@@ -76,7 +76,7 @@ class Workers:
                         finished[jobs[done].key] = outcome.result
                 yield ready.pop(index)
 
-    def _as_completed(self, jobs: Mapping[int, Job]) -> Generator[tuple[int, Outcome], None, None]:
+    def _as_completed(self, jobs: Mapping[int, Job]) -> Generator[tuple[int, Outcome]]:
         count = min(self.count or loky.cpu_count(), len(jobs))
         if self.scheduler:
             yield from _on_cluster(jobs, self.scheduler)

@@ -56,7 +56,7 @@ class UnfinishedFiles(NewFiles):
         try:
             lines = map(json.loads, (folder / LIST).read_bytes().splitlines())
             return {folder / name: digest for job, name, digest in lines if job == self._job}
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             return {}
 
     def _leftovers(self, folder: Path) -> list[Path]:

@@ -375,26 +375,26 @@ def score(
     score(request, _options(shared), json, out, Workers(shared["workers"], shared["scheduler"]))
 
 
-def _options(shared: dict[str, Any]) -> "Options":
+def _options(shared: dict[str, Any]) -> Options:
     from casa.launch.assembly.keywords import Keywords, read_options
 
     return read_options({name: value for name, value in shared.items() if name in Keywords.__annotations__})
 
 
-def _outputs(shared: dict[str, Any]) -> "Outputs":
+def _outputs(shared: dict[str, Any]) -> Outputs:
     from casa.launch.assembly.running import Outputs
 
     return Outputs(**{field.name: shared[field.name] for field in fields(Outputs) if field.name in shared})
 
 
-def _live_input(shared: dict[str, Any]) -> "LiveInput":
+def _live_input(shared: dict[str, Any]) -> LiveInput:
     from casa.launch.cli.listen import LiveInput
 
     channels = _options(shared).channels
     return LiveInput(shared["device"], shared["rate"], shared["pcm_format"], shared["input_channels"], channels)
 
 
-def _data(shared: dict[str, Any]) -> "Data":
+def _data(shared: dict[str, Any]) -> Data:
     from casa.models.data.corpus import Data
 
     spatial = shared["spatial"].absolute() if shared["spatial"] else None

@@ -84,7 +84,7 @@ def _extract(
     paths: list[Path],
     remove: bool,
     expected: bool = True,
-) -> "_Writer":
+) -> _Writer:
     """Write one file for each name, or their sum if there is one path."""
     recording.preset = extracting(recording.preset, labels=names, azimuth=azimuth)
     if looks_ahead(recording.preset):

@@ -72,7 +72,7 @@ def _replay_here(runner: Runner, path: Path, options: Options, review: bool) -> 
             raise KeyboardInterrupt
 
 
-def _stored_feed(options: Options) -> "StoredFeed":
+def _stored_feed(options: Options) -> StoredFeed:
     from casa.launch.dashboard.stored import StoredFeed
 
     assert options.out

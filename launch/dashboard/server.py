@@ -53,7 +53,7 @@ async def _requests(channel: web.WebSocketResponse, viewer: Viewer) -> AsyncIter
     async for message in channel:
         try:
             request = dict(json.loads(message.data)) if message.type == WSMsgType.TEXT else {}
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             request = {}
         number = request.pop("number", None)
         if request.get("do") == "listen":

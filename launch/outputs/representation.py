@@ -33,19 +33,19 @@ class Representation:
     axes: dict[str, Axis]
     """By name, in the order of the array's axes."""
 
-    def at(self, **places: float | str | tuple[float, float]) -> "Representation":
+    def at(self, **places: float | str | tuple[float, float]) -> Representation:
         """A part, chosen by coordinates. One value takes the nearest index and drops the axis; a pair keeps a range."""
         part = self
         for name, place in places.items():
             part = part._within(name, *place) if isinstance(place, tuple | list) else part._nearest(name, place)
         return part
 
-    def mean(self, *names: str) -> "Representation":
+    def mean(self, *names: str) -> Representation:
         """The mean over these axes."""
         means = self.values.mean(axis=tuple(map(self._position, names)))
         return replace(self, values=means, axes={name: axis for name, axis in self.axes.items() if name not in names})
 
-    def plot(self, ax: "Axes | None" = None) -> list["Axes"]:
+    def plot(self, ax: Axes | None = None) -> list[Axes]:
         """Draw it with matplotlib, and return the panels. It needs the extra `report`.
 
         Each ear, source or feature gets a panel. Where three measured axes remain, the mean over time is drawn.
@@ -69,7 +69,7 @@ class Representation:
             raise CasaError(f"{self.name} has no axis '{name}'; it has: {', '.join(self.axes) or 'none'}")
         return list(self.axes).index(name)
 
-    def _nearest(self, name: str, place: float | str) -> "Representation":
+    def _nearest(self, name: str, place: float | str) -> Representation:
         position = self._position(name)
         axis = self.axes[name]
         if axis.unit and not isinstance(place, str):
@@ -81,7 +81,7 @@ class Representation:
         others = {other: each for other, each in self.axes.items() if other != name}
         return replace(self, values=self.values.take(index, position), axes=others)
 
-    def _within(self, name: str, low: float, high: float) -> "Representation":
+    def _within(self, name: str, low: float, high: float) -> Representation:
         position = self._position(name)
         axis = self.axes[name]
         inside = np.flatnonzero((axis.values >= low) & (axis.values <= high) if axis.unit else False)

@@ -35,7 +35,7 @@ _IMAGE_INCHES = 2.0
 _LINES_INCHES = 1.1
 
 
-def draw(given: "Representation", ax: Axes | None) -> list[Axes]:
+def draw(given: Representation, ax: Axes | None) -> list[Axes]:
     """The panels. Axes with a unit are drawn along; the others give the panels, and the ears of a line plot."""
     shown = _in_familiar_units(given)
     title = given.name.replace("_", " ")
@@ -82,7 +82,7 @@ def draw_image(panel: Axes, values: Array, x: Axis, y: Axis, **colours: Any) -> 
     return image
 
 
-def _in_familiar_units(given: "Representation") -> "Representation":
+def _in_familiar_units(given: Representation) -> Representation:
     """Power in dB, and delays in ms."""
     if "lag" in given.axes:
         given = replace(given, axes=given.axes | {"lag": Axis("lag", "ms", given.axes["lag"].values * _MILLISECONDS)})
@@ -93,12 +93,12 @@ def _in_familiar_units(given: "Representation") -> "Representation":
     return given
 
 
-def _measured(shown: "Representation") -> list[Axis]:
+def _measured(shown: Representation) -> list[Axis]:
     """The axes with a unit, from the horizontal to the vertical. Frequency goes upwards."""
     return sorted((axis for axis in shown.axes.values() if axis.unit), key=lambda axis: axis.name == "frequency")
 
 
-def _from_x_to_y(part: "Representation", along: list[Axis]) -> Array:
+def _from_x_to_y(part: Representation, along: list[Axis]) -> Array:
     return part.values if next(iter(part.axes)) == along[0].name else part.values.T
 
 
@@ -110,7 +110,7 @@ def _new_panels(count: int, inches: float) -> list[Axes]:
     return list(panels[:, 0])
 
 
-def _colours(shown: "Representation") -> dict[str, Any]:
+def _colours(shown: Representation) -> dict[str, Any]:
     """One scale for all panels."""
     if shown.quantity in _SIGNED:
         reach = np.quantile(np.abs(shown.values), _SIGNED_QUANTILE)
@@ -120,7 +120,7 @@ def _colours(shown: "Representation") -> dict[str, Any]:
     return {"cmap": "magma", "norm": PowerNorm(1 / 3 if shown.quantity in _COMPRESSED else 1, lowest, highest)}
 
 
-def _draw_lines(panel: Axes, part: "Representation", x: Axis) -> None:
+def _draw_lines(panel: Axes, part: Representation, x: Axis) -> None:
     lines = {ear: part.at(ear=ear) for ear in EAR.values.tolist()} if EAR.name in part.axes else {"": part}
     for ear, line in lines.items():
         panel.plot(x.values, line.values, label=ear, linewidth=1)
@@ -128,7 +128,7 @@ def _draw_lines(panel: Axes, part: "Representation", x: Axis) -> None:
     panel.grid(alpha=0.3)
 
 
-def _label(shown: "Representation") -> str:
+def _label(shown: Representation) -> str:
     name = shown.quantity[0].upper() + shown.quantity[1:]
     return f"{name} ({shown.unit})" if shown.unit else name
 

@@ -34,7 +34,7 @@ class Data:
     sounds: Path
     spatial: Path | None = None
 
-    def corpus(self, split: str, non_commercial: bool = True, classes: Collection[str] = ()) -> "Corpus":
+    def corpus(self, split: str, non_commercial: bool = True, classes: Collection[str] = ()) -> Corpus:
         """A subtype that is named among the `classes` becomes a class of its own."""
         entries = read_sounds(self.sounds)
         promoted = set(classes) - {entry.label for entry in entries}

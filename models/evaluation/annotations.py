@@ -75,7 +75,7 @@ class Annotation:
     def names(self) -> set[str]:
         return {span.name for span in self.spans} | {place.name for place in self.places or ()}
 
-    def renamed(self, new_name: Callable[[str], str | None]) -> "Annotation":
+    def renamed(self, new_name: Callable[[str], str | None]) -> Annotation:
         """Without the sounds whose new name is None."""
         new = {name: new_name(name) for name in self.names}
         spans = [Span(onset, offset, to) for onset, offset, name in self.spans if (to := new[name])]

@@ -86,7 +86,7 @@ class Negatives:
             np.savez_compressed(partial, roots=roots, step=step, names=self.names)
 
     @staticmethod
-    def beside(detector: Path) -> "Negatives":
+    def beside(detector: Path) -> Negatives:
         """Those of that model file."""
         try:
             with np.load(path := detector.with_suffix(".negatives.npz")) as file:

@@ -160,7 +160,9 @@ def _with_head(detector: Path, metadata: dict[str, Any], name: str, head: Array)
     graph, embedding = model.graph, embedding_name(model.graph)
     before, own, weights, bias = (f"{name}/{part}" for part in ("before", "logit", "weights", "bias"))
     next(node for node in graph.node if node.output[0] == "logits").output[0] = before
-    graph.initializer.extend(map(onnx.numpy_helper.from_array, (head[:-1, None], head[-1:]), (weights, bias)))
+    graph.initializer.extend(
+        map(onnx.numpy_helper.from_array, (head[:-1, None], head[-1:]), (weights, bias), strict=True)
+    )
     graph.node.append(onnx.helper.make_node("Gemm", [embedding, weights, bias], [own]))
     graph.node.append(onnx.helper.make_node("Concat", [before, own], ["logits"], axis=1))
     graph.output[0].type.tensor_type.ClearField("shape")

@@ -15,7 +15,7 @@ def _as_matrix(weight: Tensor) -> Tensor:
 
 class Optimiser:
     def __init__(self, network: nn.Module, weight_decay: float, muon: bool) -> None:
-        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(memory_format=torch.channels_last)
         self._parameters = list(network.parameters())
         self._views, others = {}, []
         for name, parameter in network.named_parameters():

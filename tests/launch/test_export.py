@@ -139,7 +139,7 @@ def test_a_simulations_truth_is_exported_on_request(session, tmp_path, capsys):
         return Truth(block=block, start=block / 2, end=block / 2 + 0.5, sources=[knock, hum])
 
     levels = [-100, 0, -21, -3, -100, -100, -100, -20]
-    simulated = logged(tmp_path / "simulated", *scenes(2, 3), *map(truth, range(8), levels))
+    simulated = logged(tmp_path / "simulated", *scenes(2, 3), *map(truth, range(8), levels, strict=True))
     assert exported(simulated, "audacity")[0] == "1.0\t2.0\tknock" and "--truth exports" in capsys.readouterr().err
     for kind in ("csv", "dcase2024"):
         export(simulated, kind, tmp_path / kind, None, truth=True)

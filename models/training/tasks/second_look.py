@@ -94,7 +94,7 @@ class SecondLookTask(IdentificationTask):
         }
 
     def loss(self, examples: list[Example]) -> Tensor:
-        blocks = self._rng.choice(LENGTHS)
+        blocks = int(self._rng.choice(LENGTHS))
         stretches = self._stretches(examples, blocks, self._rng)
         stretches += map(self._as_stretch, self._sketcher.draw(SKETCHES_A_SCENE * len(examples), blocks))
         power, masks = disguised(
