@@ -7,11 +7,6 @@ from casa.knowledge_sources.front_end.modulation import CENTRES, MODULATION_BAND
 from casa.knowledge_sources.thesis.features import COMPRESSION, FRAME_VECTOR, RATEMAP_BANDS
 from casa.models.data.spectral_augmentation import EQUALISER_SPREAD, RIPPLES
 
-OVERLAY_SPREAD = 1.0
-"""The standard deviation of the log ratio of two overlaid scenes' powers: 4 dB."""
-WIDEST_STRIPE = 0.25
-"""A share of the spectrum."""
-
 
 def _exponents() -> Tensor:
     """[FRAME_VECTOR]: each value is a power raised to this. The AMS is an amplitude, so its exponent is half."""
@@ -24,10 +19,13 @@ def _heights() -> Tensor:
     return torch.cat([torch.linspace(0, 1, RATEMAP_BANDS), of_modulation])
 
 
-def overlaid(frames: Tensor, others: Tensor) -> Tensor:
-    """Two sets of scenes [n, frames, FRAME_VECTOR] as they would sound together, if their powers just added."""
+def overlaid(frames: Tensor, others: Tensor, ratios_db: Tensor) -> Tensor:
+    """Two sets of scenes [n, frames, FRAME_VECTOR] as they would sound together, if their powers just added.
+
+    `ratios_db` [n] is the level of `frames` over `others`. The sum keeps their level, as level control would.
+    """
     exponents = _exponents()
-    shares = torch.sigmoid(OVERLAY_SPREAD * torch.randn(len(frames), 1, 1))
+    shares = 1 / (1 + 10 ** (-ratios_db[:, None, None] / 10))
     powers = shares * frames ** (1 / exponents) + (1 - shares) * others ** (1 / exponents)
     return powers**exponents
 
@@ -38,9 +36,3 @@ def equalised(frames: Tensor) -> Tensor:
     depths = EQUALISER_SPREAD * torch.randn(len(frames), 1, RIPPLES, 1) / orders**0.5
     log_gains = (depths * torch.cos(torch.pi * orders * _heights())).sum(dim=2)
     return frames * torch.exp(log_gains * _exponents())
-
-
-def striped(standardised: Tensor) -> Tensor:
-    """Each scene of [n, frames, FRAME_VECTOR] with one stripe of its spectrum hidden, in ratemap and AMS alike."""
-    middles, widths = torch.rand(2, len(standardised), 1, 1)
-    return standardised * ((_heights() - middles).abs() > widths * WIDEST_STRIPE / 2)

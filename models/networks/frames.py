@@ -1,6 +1,7 @@
-"""Detectors on 10 ms frames: the TCN and LDNN of Trowitzsch (2019).
+"""Detectors on frames: the TCN and LDNN of Trowitzsch (2019).
 
 Each maps [batch, frames, FRAME_VECTOR] to logits [batch, frames, classes], and has a `step` for one live block.
+Its `context` is in seconds, and a block has `block_frames` frames.
 """
 
 import math
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from casa.conventions import BLOCK_SECONDS
-from casa.knowledge_sources.thesis.features import FRAME_VECTOR, RATEMAP_FRAMES
+from casa.knowledge_sources.thesis.features import FRAME_VECTOR
 from casa.models.networks.shapes import FrameShape
 
 INACTIVE_BELOW = 0.01
@@ -32,11 +33,13 @@ def dense(inputs: int, width: int, depth: int, outputs: int, dropout: float) -> 
 class Tcn(nn.Module):
     """Causal residual blocks of two convolutions with kernel 3, as many as it takes to span the context."""
 
-    def __init__(self, shape: FrameShape, context: float, classes: int) -> None:
+    def __init__(self, shape: FrameShape, context: float, block_frames: int, classes: int) -> None:
         super().__init__()
-        blocks = math.ceil(math.log2((context / BLOCK_SECONDS * RATEMAP_FRAMES - 1) / 4 + 1))
+        reach = context / BLOCK_SECONDS * block_frames
+        blocks = math.ceil(math.log2((reach + 3) / 4))  # n blocks see 4·2ⁿ - 3 frames
         self.dilations = [2 ** (index // 2) for index in range(2 * blocks)]
-        self.first, self.last = nn.Linear(FRAME_VECTOR, shape.width), nn.Linear(shape.width, classes)
+        self.first = nn.Linear(FRAME_VECTOR, shape.width)
+        self.last = nn.Linear(shape.width, classes)
         self.norms = nn.ModuleList(nn.LayerNorm(shape.width) for _ in range(blocks + 1))
         self.taps = nn.ModuleList(nn.Linear(3 * shape.width, shape.width) for _ in self.dilations)
         self.dropout = nn.Dropout(shape.dropout)
@@ -47,33 +50,46 @@ class Tcn(nn.Module):
 
     def step(self, frames: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """The state holds the last inputs of every convolution."""
-        trunk = hidden = self.first(frames)
-        length, pasts = int(frames.shape[1]), list(state.split([2 * each for each in self.dilations], dim=1))
-        for index, (taps, dilation) in enumerate(zip(self.taps, self.dilations, strict=True)):
-            hidden = hidden if index % 2 else self.norms[index // 2](trunk)
-            joined = torch.cat([pasts[index].to(hidden.dtype), hidden], dim=1)
-            pasts[index] = joined[:, length:]
-            hidden = torch.relu(taps(torch.cat([joined[:, tap * dilation :][:, :length] for tap in range(3)], dim=-1)))
-            if self.training:  # whole maps drop out
-                hidden = hidden * self.dropout(torch.ones_like(hidden[:, :1]))
-            trunk = trunk + hidden if index % 2 else trunk
-        return self.last(self.norms[-1](trunk)), torch.cat(pasts, dim=1)
+        pasts = state.split([2 * each for each in self.dilations], dim=1)
+        trunk = self.first(frames)
+        next_pasts = []
+        for block, norm in enumerate(self.norms[:-1]):
+            hidden = norm(trunk)
+            for layer in (2 * block, 2 * block + 1):
+                hidden, past = self._convolve(layer, hidden, pasts[layer])
+                next_pasts.append(past)
+            trunk = trunk + hidden
+        return self.last(self.norms[-1](trunk)), torch.cat(next_pasts, dim=1)
+
+    def _convolve(self, layer: int, inputs: Tensor, past: Tensor) -> tuple[Tensor, Tensor]:
+        """One rectified convolution of [batch, frames, width], and the inputs that its next call needs."""
+        length = int(inputs.shape[1])
+        dilation = self.dilations[layer]
+        joined = torch.cat([past.to(inputs.dtype), inputs], dim=1)
+        taps = [joined[:, tap * dilation : tap * dilation + length] for tap in range(3)]
+        outputs = torch.relu(self.taps[layer](torch.cat(taps, dim=-1)))
+        if self.training:  # whole maps drop out
+            outputs = outputs * self.dropout(torch.ones_like(outputs[:, :1]))
+        return outputs, joined[:, length:]
 
 
 class Ldnn(nn.Module):
     """LSTM layers, then dense ones. It learns on pieces as long as the context, each from an empty memory."""
 
-    def __init__(self, shape: FrameShape, context: float, classes: int) -> None:
+    def __init__(self, shape: FrameShape, context: float, block_frames: int, classes: int) -> None:
         super().__init__()
         self.memory = nn.LSTM(FRAME_VECTOR, shape.width, shape.memories, batch_first=True)
         self.layers = dense(shape.width, shape.dense_width or shape.width, shape.depth, classes, shape.dropout)
         self.blocks = round(context / BLOCK_SECONDS)
+        self.piece = self.blocks * block_frames
         self.state_shape = (2, shape.memories, self.blocks, shape.width)
 
     def forward(self, frames: Tensor) -> Tensor:
-        (batch, length, _), piece = frames.shape, self.blocks * RATEMAP_FRAMES
-        pieces = nn.functional.pad(frames, (0, 0, 0, -length % piece)).reshape(-1, piece, FRAME_VECTOR)
-        return self.layers(self.memory(pieces)[0]).reshape(batch, length + -length % piece, -1)[:, :length]
+        batch, length, _ = frames.shape
+        padding = -length % self.piece
+        pieces = nn.functional.pad(frames, (0, 0, 0, padding)).reshape(-1, self.piece, FRAME_VECTOR)
+        outputs, _ = self.memory(pieces)
+        return self.layers(outputs).reshape(batch, length + padding, -1)[:, :length]
 
     def step(self, frames: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """A memory starts with every block, and the oldest answers: so it has always heard just the context."""

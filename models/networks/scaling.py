@@ -5,6 +5,8 @@ from torch import Tensor, nn
 
 WIDEST = 6.0
 """Standard deviations. Ratios such as the spectral decrease have outliers that would decide a block alone."""
+LEAST_VARIANCE = 0.003
+"""Whitening does not raise a direction much further whose variance, among standardised inputs, is below this."""
 
 
 class Standardise(nn.Module):
@@ -23,3 +25,28 @@ class Standardise(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         return ((inputs - self.mean) * self.scale).clamp(-WIDEST, WIDEST)
+
+
+class Whiten(nn.Module):
+    """Standardises, and then removes the inputs' correlations: (C + εI)^(-1/2) x for their covariance C.
+
+    Nine tenths of the variance of the thesis's frames lie in three directions, such as the level. Gradient descent
+    hardly finds the others, which tell the classes apart, unless they are made as large.
+    """
+
+    matrix: Tensor
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.standardise = Standardise(inputs)
+        self.register_buffer("matrix", torch.eye(inputs))
+
+    def fit(self, rows: Tensor) -> None:
+        """From [n, inputs] training inputs."""
+        self.standardise.fit(rows)
+        standardised = self.standardise(rows)
+        variances, directions = torch.linalg.eigh(standardised.T @ standardised / len(rows))
+        self.matrix = directions * (variances + LEAST_VARIANCE).rsqrt() @ directions.T
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return (self.standardise(inputs) @ self.matrix).clamp(-WIDEST, WIDEST)

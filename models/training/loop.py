@@ -98,7 +98,7 @@ class _Run:
         fresh = examples.of(training_series(recipe, done))
         # A resumed run refills its pool, or its last steps would fit a few scenes.
         filling = min(recipe.pool, max(FIRST_BATCHES * recipe.batch, int(done * recipe.fresh)))
-        pool = deque(_take(fresh, filling), maxlen=recipe.pool)
+        pool = deque(_take(fresh, filling if recipe.fresh else recipe.pool), maxlen=recipe.pool)
         if not done:
             with self._device:
                 task.prepare(list(pool))

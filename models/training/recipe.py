@@ -55,8 +55,8 @@ class Recipe(SceneRecipe):
     """Updates of the weights."""
     batch: int = Field(8, gt=0)
     """Scenes a step."""
-    fresh: float = Field(3, gt=0)
-    """New scenes a step. The rest of a batch is drawn again from the pool."""
+    fresh: float = Field(3, ge=0)
+    """New scenes a step. The rest of a batch is drawn again from the pool. With 0, the pool is filled at the start."""
     pool: int = Field(1500, gt=0)
     """How many of the most recent scenes are kept."""
     optimiser: Literal["muon", "adamw"] = "muon"
@@ -214,14 +214,16 @@ class FrameDetectorRecipe(ClassesRecipe):
     """Whether it learns one answer for each block, or for each frame."""
     context: Context = 0.5
     """The seconds that it looks back."""
+    stride: Literal[1, 2, 5, 10] = 1
+    """How many frames of 10 ms are averaged into one step of the network. Its cost falls by as much."""
     overlaid: float = Field(0.0, ge=0, le=1)
     """The share of a step's scenes over which another of them is laid."""
-    disguised: bool = False
-    """Whether a scene is filtered anew, and has a stripe of its spectrum hidden, each time that it is used."""
+    equalised: bool = False
+    """Whether a scene passes a new random filter each time that it is used."""
 
     @property
     def scene_settings(self) -> str:
-        return self.model_dump_json(exclude={"network", "context", "overlaid", "disguised"})
+        return self.model_dump_json(exclude={"network", "context", "overlaid", "equalised"})
 
 
 class PerceptronRecipe(ClassesRecipe):

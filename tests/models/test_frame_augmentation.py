@@ -10,8 +10,7 @@ from casa.hypotheses import Block, Modulation, Ratemap
 from casa.knowledge import Setup
 from casa.knowledge_sources.front_end.auditory import HairCellSource, ModulationSource, RatemapSource
 from casa.knowledge_sources.thesis.features import Window
-from casa.models.data import frame_augmentation
-from casa.models.data.frame_augmentation import equalised, overlaid, striped
+from casa.models.data.frame_augmentation import equalised, overlaid
 
 
 def frames_of(second):
@@ -29,12 +28,12 @@ def noise(low, high):
     return sosfilt(butter(2, (low, high), "bandpass", output="sos", fs=16_000), white)
 
 
-def test_overlaid_frames_are_near_those_of_the_summed_sounds(monkeypatch):
-    monkeypatch.setattr(frame_augmentation, "OVERLAY_SPREAD", 0)
+@pytest.mark.parametrize(("ratio_db", "shares", "tolerance"), [(0.0, (0.5, 0.5), 0.03), (-6.0, (0.2, 0.8), 0.04)])
+def test_overlaid_frames_are_near_those_of_the_summed_sounds(ratio_db, shares, tolerance):
     low, high = noise(100, 600), noise(2_000, 6_000)
-    true = frames_of((low + high) / np.sqrt(2)).mean(dim=1)
-    made = overlaid(frames_of(low), frames_of(high)).mean(dim=1)
-    torch.testing.assert_close(made, true, rtol=0.03, atol=0)
+    true = frames_of(np.sqrt(shares) @ [low, high]).mean(dim=1)
+    made = overlaid(frames_of(low), frames_of(high), torch.tensor([ratio_db])).mean(dim=1)
+    torch.testing.assert_close(made, true, rtol=tolerance, atol=0)
 
 
 def test_the_equaliser_changes_ratemap_and_ams_as_a_real_gain_does():
@@ -46,10 +45,3 @@ def test_the_equaliser_changes_ratemap_and_ams_as_a_real_gain_does():
     true = (frames_of(gain * noise(100, 6_000)) / frames)[0, -1]
     assert gain != pytest.approx(1, abs=0.1)
     torch.testing.assert_close(ratios[lowest_bands], true[lowest_bands], rtol=1e-3, atol=0)
-
-
-def test_a_stripe_hides_the_same_bands_of_every_modulation_rate():
-    torch.manual_seed(0)
-    kept = striped(torch.ones(200, 1, 160))[:, 0]
-    by_rate = kept[:, 32:].reshape(200, 8, 16)
-    assert (by_rate == by_rate[:, :1]).all() and 0.8 < kept.mean() < 0.95

@@ -75,6 +75,28 @@ def test_a_step_keeps_every_tensor_on_the_training_device(sounds, name):
         assert task.loss(some).is_meta
 
 
+def test_without_fresh_scenes_a_run_learns_from_one_whole_pool(sounds, tmp_path):
+    made = {}
+    recipe = tiny("perceptron", 2).model_copy(update={"batch": 1, "fresh": 0, "pool": 30})
+    train(recipe, Data(sounds), Aids(load_preset(recipe.preset)), tmp_path, print, made)
+    assert sum(seed[:-1] != VALIDATION for seed in made) == 30
+
+
+def test_a_strided_network_hears_live_what_it_heard_in_training(sounds):
+    recipe = tiny("tcn", 1).model_copy(update={"labels": "frame", "stride": 5})
+    maker = ExampleMaker(recipe, Data(sounds), Aids(load_preset(recipe.preset)))
+    example = maker.make((*VALIDATION, 0))
+    assert len(example["frames"]) == len(example["kinds"]) == 30
+    detector = maker.task.detector.eval()
+    frames = torch.randn(1, 150, 160)
+    state, live = torch.zeros(detector.body.state_shape), []
+    for block in frames.split(50, dim=1):
+        logits, state = detector(block, state)
+        live.append(logits)
+    means = torch.nn.functional.avg_pool1d(frames.mT, 5).mT
+    torch.testing.assert_close(torch.cat(live), detector.by_block(detector.body(means)))
+
+
 def test_training_is_the_same_with_workers_learns_and_goes_on_from_its_checkpoint(sounds, tmp_path):
     first, again, resumed = [], [], []
     run(tiny("localizer", 4), sounds, tmp_path / "first", first.append)
