@@ -27,6 +27,7 @@ from casa.models.evaluation.measures import MEASURES
 from casa.models.networks.frames import Ldnn, Tcn
 from casa.models.networks.linear import ElasticNet
 from casa.models.networks.perceptron import Perceptron
+from casa.models.networks.scaling import Whiten
 from casa.models.networks.shapes import FrameShape, PerceptronShape
 from casa.models.training.optimiser import Optimiser, schedule
 from casa.models.training.pipeline import Pipeline
@@ -61,6 +62,11 @@ def test_the_thesis_preset_hears_what_is_where():
     alone = Listener(preset="thesis").push(render(6, TALKER))
     assert sum(any(each.label == "female_speech" for each in scene.sources) for scene in alone) >= 8
     assert sum("female_speech" in scene.detected for scene in alone) >= 8
+
+
+def test_the_tcn_preset_tells_a_talker_from_an_alarm():
+    talker, alarm = (Listener(preset="tcn").push(render(4, source))[-1].classes for source in (TALKER, ALARM))
+    assert max(talker, key=talker.get) == "female_speech" and max(alarm, key=alarm.get) in ("alarm", "phone")
 
 
 def test_the_thesis_preset_turns_to_a_talker_behind():
@@ -135,13 +141,22 @@ def test_a_live_perceptron_sees_the_stacks_of_training():
 @pytest.mark.parametrize(("kind", "context", "reach"), [(Tcn, 0.5, 61), (Tcn, 2, 253), (Ldnn, 0.5, 50), (Ldnn, 2, 200)])
 def test_a_live_network_answers_from_its_context_alone(kind, context, reach):
     torch.manual_seed(0)
-    network, frames = kind(FrameShape(width=16), context, 3).eval(), torch.randn(1, 400, 160, requires_grad=True)
+    network, frames = kind(FrameShape(width=16), context, 50, 3).eval(), torch.randn(1, 400, 160, requires_grad=True)
     state = torch.zeros(network.state_shape)
     for block in frames.split(50, dim=1):
         logits, state = network.step(block, state)
     torch.testing.assert_close(logits[0, -1], network(frames[:, -reach:])[0, -1], atol=1e-5, rtol=0)
     heard = torch.autograd.grad(logits[0, -1].sum(), frames)[0][0].any(dim=1)
     assert not heard[:-reach].any() and heard[-min(reach, 100) :].all()
+
+
+def test_whitened_inputs_are_uncorrelated_and_a_constant_one_is_ignored():
+    torch.manual_seed(0)
+    rows = 5 + torch.randn(4_000, 4) + 2 * torch.randn(4_000, 1)
+    rows[:, 3] = 1
+    whiten = Whiten(4)
+    whiten.fit(rows)
+    torch.testing.assert_close(whiten(rows).T.cov(), torch.tensor([1.0, 1, 1, 0]).diag(), atol=0.02, rtol=0)
 
 
 def test_the_error_rate_matches_sed_eval(sed_eval):

@@ -191,7 +191,14 @@ def test_the_built_in_studies_load_and_name_recipes_that_exist():
         for condition in study.conditions
         if condition.recipe
     ]
-    assert {name for name, _ in recipes} == {"budgets", "conditions", "context"}
+    assert {name for name, _ in recipes} == {
+        "budgets",
+        "conditions",
+        "context",
+        "extraction_paper",
+        "lasso_context",
+        "modes",
+    }
     assert min(recipe.steps for _, recipe in recipes) > 0
 
 
