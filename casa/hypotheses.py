@@ -343,6 +343,8 @@ class StreamScores(Hypothesis):
     outputs: DetectorOutputs
     kind_logits: Array | None = None
     """[active streams, kinds], from a detector that knows them."""
+    shares: Array | None = None
+    """[active streams]: how much of the block's power each one holds."""
 
 
 MIXTURE = 0

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import Field
 
 from casa.conventions import FRAMES, Array
 from casa.engine.blackboard import View
@@ -92,9 +93,8 @@ class NetworkDetector(Detector):
     kind = "detector"
     inputs = ("power", "masks", "rise", "state")
 
-    def _detect(self, board: View, masks: Array, state: Array) -> tuple[Array, Array, Array | None]:
+    def _detect(self, board: View, power: Array, masks: Array, state: Array) -> tuple[Array, Array, Array | None]:
         """The classes' logits, the next state, and the kinds' logits if the model has any."""
-        power = relative_power(board[Spectra])
         logits, state, *kind_logits = self.model.run(power=power, masks=masks, rise=board[Cues].rise, state=state)
         return logits, state, kind_logits[0] if kind_logits else None
 
@@ -103,14 +103,32 @@ class MixtureDetector(NetworkDetector):
     """Hears everything but the robot's own noise."""
 
     needs = (Spectra, Cues)
+    wants = (StreamScores,)
     gives = (MixtureScores,)
+
+    class Options(NetworkDetector.Options):
+        skip_above: float = Field(0.95, ge=0, le=1)
+        """If the streams hold more than this share of the power, the mixture has no more to tell than they have."""
 
     def restart(self) -> None:
         self._state = self.model.zeros("state")
 
     def run(self, board: View) -> Iterator[MixtureScores]:
-        logits, self._state, kind_logits = self._detect(board, mixture_mask(board[Cues]), self._state)
-        yield MixtureScores(logits[0], self.outputs, None if kind_logits is None else kind_logits[0])
+        yield self._from_streams(board.get(StreamScores)) or self._by_network(board)
+
+    def _from_streams(self, streams: StreamScores | None) -> MixtureScores | None:
+        """Each class as in the stream that has most of it, and the kinds of the loudest stream."""
+        if not streams or streams.shares is None or min(1, streams.shares.sum()) <= self.options.skip_above:
+            return None
+        if (streams.outputs.classes, streams.outputs.kinds) != (self.outputs.classes, self.outputs.kinds):
+            return None
+        kind_logits = None if streams.kind_logits is None else streams.kind_logits[streams.shares.argmax()]
+        return MixtureScores(streams.logits.max(axis=0), self.outputs, kind_logits)
+
+    def _by_network(self, board: View) -> MixtureScores:
+        power = relative_power(board[Spectra])
+        logits, self._state, kind_logits = self._detect(board, power, mixture_mask(board[Cues]), self._state)
+        return MixtureScores(logits[0], self.outputs, None if kind_logits is None else kind_logits[0])
 
 
 class StreamDetector(NetworkDetector):
@@ -125,9 +143,11 @@ class StreamDetector(NetworkDetector):
 
     def run(self, board: View) -> Iterator[StreamScores]:
         ids, masks = active_masks(board[Masks], board[Tracks], board[Spectra])
-        logits = np.zeros((0, len(self.outputs.classes)), np.float32)
-        kind_logits = None
-        if ids:
-            logits, states, kind_logits = self._detect(board, masks, self._states.gather(ids, board[Tracks]))
-            self._states.store(ids, states)
-        yield StreamScores(np.array(ids, int), logits, self.outputs, kind_logits)
+        if not ids:
+            yield StreamScores(np.zeros(0, int), np.zeros((0, len(self.outputs.classes)), np.float32), self.outputs)
+            return
+        power = relative_power(board[Spectra])
+        logits, states, kind_logits = self._detect(board, power, masks, self._states.gather(ids, board[Tracks]))
+        self._states.store(ids, states)
+        shares = masks.reshape(len(ids), -1) @ power.ravel() / power.size
+        yield StreamScores(np.array(ids), logits, self.outputs, kind_logits, shares)

@@ -55,7 +55,7 @@ def embed(detector: Path, preset: Preset, mixtures: Iterable[Mixture], label: st
         onnx.save(probe, path)
         for line in ("mixture_detector", "stream_detector"):
             preset = preset.changed(line, use=line, enabled=True, model=str(path))
-        pipeline = Pipeline(preset, [MixtureScores, StreamScores])
+        pipeline = Pipeline(preset.changed("mixture_detector", skip_above=1.0), [MixtureScores, StreamScores])
         for mixture in mixtures:
             pages = pipeline.listen(mixture)
             rows = [row for page in pages for row in (page[MixtureScores].logits, *page[StreamScores].logits)]
