@@ -1,5 +1,7 @@
 """Names each sound from all that has been heard of it, by fitted rules."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from casa.conventions import Array
@@ -18,6 +20,8 @@ SETTLED_SECONDS = 5.0
 """An older sound holds on to having no label as it would to a label, or sooner or later chance would give it one."""
 UNPLACED_CAUTION = 1.0
 """Logits that a class needs in addition when it is heard on no source, although there are sources."""
+LEAK_CAUTION = 2.0
+"""The same for the class of a smoke alarm whose tone is on another source, since it leaks into every stream."""
 
 
 class LifeNaming:
@@ -27,6 +31,8 @@ class LifeNaming:
         self._rules = rules
         self._shifts = shifts
         self._tag_chooser = TagChooser(rules.kinds)
+        self._of_sounder = rules.is_sounder @ rules.of_class > 0
+        """[classes]: True for that of a smoke alarm."""
         self._lives = Lives()
         self._unplaced: dict[str, str | None] = {}
         self._tags: TagMap | None = None
@@ -43,9 +49,12 @@ class LifeNaming:
         if not self._tags and (tagger := board.get(TaggerOpinions)):
             self._tags = tag_map(tagger.tags, rules.kinds, rules.classes)
         sounding: dict[int, Judgement] = {}
+        sounders = sounder_pitches(board).keys() - {MIXTURE}
         for source, life in self._lives.update(board, scores).items():
             judgement = judge(life, rules, self._tags, unseparated=board.get(Tracks) is None)
             if judgement and source in sources:
+                if sounders and source not in sounders and sources[source].identity.label is None:
+                    judgement = replace(judgement, thresholds=judgement.thresholds + LEAK_CAUTION * self._of_sounder)
                 self._name_source(sources[source], life, judgement, scores)
             if judgement and life.active:
                 sounding[source] = judgement
@@ -95,7 +104,7 @@ class LifeNaming:
         if detector := board.get(MixtureScores):
             suspected = unplaced_classes(detector, board.get(StreamScores))[: len(classes)]
             if MIXTURE in sounder_pitches(board):
-                suspected |= self._rules.is_sounder @ self._rules.of_class > 0
+                suspected |= self._of_sounder
             sure &= suspected
         names = [name for name, is_sure in zip(classes, sure, strict=True) if is_sure and name not in labels]
         return {name: self._tag(mixture, name)[0] for name in names}
