@@ -91,7 +91,7 @@ class Examples:
         return self._made[seed]
 
     def _from_workers(self, workers: loky.ProcessPoolExecutor, seeds: Iterator[Seed]) -> Iterator[Example | None]:
-        jobs = (workers.submit(_make_in_worker, some) for some in itertools.batched(seeds, SCENES_A_JOB))
+        jobs = (workers.submit(_make_in_worker, some) for some in itertools.batched(seeds, SCENES_A_JOB, strict=True))
         running = deque(itertools.islice(jobs, JOBS_AHEAD * self._maker.aids.workers))
         for job in jobs:
             running.append(job)
