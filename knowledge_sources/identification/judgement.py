@@ -61,7 +61,7 @@ def in_rule_terms(
     """The witnesses' logits [witnesses, classes] and [witnesses, kinds], and the detector's latest [classes]."""
     classes = len(rules.classes)
     if tags and TAGGER in testimony:
-        testimony = {**testimony, TAGGER: tags.as_testimony(testimony[TAGGER])}
+        testimony = {**testimony, TAGGER: tags.as_testimony(testimony[TAGGER], rules.reading)}
     said = stacked_testimony(testimony, classes, len(rules.kinds))
     return said[:, :classes], said[:, classes:], np.zeros(classes) if latest is None else latest[:classes]
 

@@ -13,6 +13,7 @@ from casa.conventions import BLOCK_SECONDS, Array
 from casa.errors import CasaError
 from casa.hypotheses import Kind
 from casa.knowledge_sources.identification import sounders
+from casa.knowledge_sources.identification.yamnet import FEATURES
 
 LARGEST_FILE = 10_000_000
 NO_SOUND_LOGIT = -7.0
@@ -41,6 +42,24 @@ class Rule(Settings):
         return tuple(map(np.array, (self.kind_weights, self.kind_biases, self.class_weights, self.thresholds)))
 
 
+class Reading(Settings):
+    """What is added to each kind's logit, as a linear function of a tagger's features."""
+
+    weights: list[list[float]]
+    """[features, kinds]."""
+    biases: list[float]
+
+    @cached_property
+    def arrays(self) -> tuple[Array, Array]:
+        """The two lists, as arrays."""
+        return np.array(self.weights, np.float32), np.array(self.biases, np.float32)
+
+    def correction(self, features: Array) -> Array:
+        """[kinds], from [features]."""
+        weights, biases = self.arrays
+        return features @ weights + biases
+
+
 class Rules(Settings):
     """The content of a rules file, which `casa train naming` writes."""
 
@@ -50,6 +69,8 @@ class Rules(Settings):
     kinds: tuple[Kind, ...]
     by_witnesses: dict[str, Rule]
     """By `rule_name`."""
+    reading: Reading | None = None
+    """Only rules that cover a tagger have one."""
     block_weights: list[float] = []  # noqa: RUF012
     """For a block's `classes`: of the detector's logit, of the best sound's, and the bias."""
     scores: dict[str, Any] = {}  # noqa: RUF012
@@ -57,11 +78,14 @@ class Rules(Settings):
 
     @model_validator(mode="after")
     def _sizes_fit(self) -> Self:
+        kinds = len(self.kinds)
         for name, rule in self.by_witnesses.items():
             witnesses = len(name.split("+"))
             sizes = tuple(map(len, rule.arrays))
-            if sizes != (witnesses, len(self.kinds), 2 * (witnesses + 2) + 2, len(self.classes)):
+            if sizes != (witnesses, kinds, 2 * (witnesses + 2) + 2, len(self.classes)):
                 raise ValueError(f"the sizes of the rule '{name}' do not fit")
+        if self.reading and [each.shape for each in self.reading.arrays] != [(FEATURES, kinds), (kinds,)]:
+            raise ValueError("the sizes of the reading do not fit")
         return self
 
     @cached_property

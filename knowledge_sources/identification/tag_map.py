@@ -9,6 +9,7 @@ from casa.conventions import Array
 from casa.hypotheses import Kind
 from casa.knowledge_sources.identification.fusion import probability
 from casa.knowledge_sources.identification.names import lineage
+from casa.knowledge_sources.identification.rules import Reading
 
 _VAGUE = frozenset(
     """animal domestic_animals livestock wild_animals canidae musical_instrument keyboard hands silence inside outside
@@ -57,6 +58,8 @@ _PITCH_SIGN = {"female_speech": 1.0, "male_speech": -1.0}
 LOGITS_AN_OCTAVE = 6.0
 SURE_LOGIT = -1.4
 """A score of 0.2, which for YAMNet is already high."""
+TRUST_IN_NAMES = 0.5
+"""The weight of a tag's own logit, beside what a `Reading` has learned."""
 _UNHEARD = -12.0
 
 
@@ -72,16 +75,22 @@ class TagMap:
         self._of_class = np.array([[kind.label == name for kind in kinds] for name in classes])
         self._pitch_signs = np.array([_PITCH_SIGN.get(kind.label or "", 0.0) for kind in kinds])
 
-    def as_testimony(self, said: Array) -> Array:
-        """[classes + kinds] logits, as a network of casa's gives them, from the tagger's logits and the pitch."""
-        *_, octaves = said
-        kinds = np.where(self._speaks_for, said[:-1], _UNHEARD).max(axis=1)
-        kinds += np.minimum(0, self._pitch_signs * octaves * LOGITS_AN_OCTAVE)
-        return np.concatenate([np.where(self._of_class, kinds, _UNHEARD).max(axis=1), kinds])
+    def by_name(self, logits: Array) -> Array:
+        """[kinds] logits, from the highest of the `logits` [tags] that speak for each."""
+        return TRUST_IN_NAMES * np.where(self._speaks_for, logits, _UNHEARD).max(axis=1)
+
+    def as_testimony(self, said: Array, reading: Reading | None) -> Array:
+        """[classes + kinds] logits, as a network of casa's gives them, from an opinion of the tagger."""
+        logits, features, octaves = said[: len(self.tags)], said[len(self.tags) : -1], said[-1]
+        by_name = self.by_name(logits)
+        wrong_sex = np.minimum(0, self._pitch_signs * octaves * LOGITS_AN_OCTAVE)
+        classes = np.where(self._of_class, by_name / TRUST_IN_NAMES + wrong_sex, _UNHEARD).max(axis=1)
+        kinds = by_name + wrong_sex + (reading.correction(features) if reading else 0)
+        return np.concatenate([classes, kinds - np.logaddexp.reduce(kinds)])
 
     def sure_tags(self, said: Array, kinds: Array) -> list[tuple[str, float]]:
         """The tags that speak for any of the chosen `kinds` [kinds] and are sure, with their scores, the best first."""
-        own = np.flatnonzero(self._speaks_for[kinds].any(axis=0) & (said[:-1] >= SURE_LOGIT))
+        own = np.flatnonzero(self._speaks_for[kinds].any(axis=0) & (said[: len(self.tags)] >= SURE_LOGIT))
         return [(self.tags[index], float(probability(said[index]))) for index in own[np.argsort(-said[own])]]
 
 

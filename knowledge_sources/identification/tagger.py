@@ -15,7 +15,7 @@ from casa.hypotheses import Cues, Opinion, Spectra, TaggerOpinions
 from casa.knowledge import KnowledgeSource, Setup
 from casa.knowledge_sources.front_end.bands import BAND_OF_BIN
 from casa.knowledge_sources.identification.stretches import Stretches
-from casa.knowledge_sources.identification.yamnet import WINDOW, Yamnet
+from casa.knowledge_sources.identification.yamnet import Yamnet
 
 PITCH_RANGE_HZ = (70, 400)
 MIDDLE_PITCH_HZ = 160.0
@@ -26,7 +26,7 @@ _VOICED = 0.35
 
 
 class Tagger(KnowledgeSource):
-    """An opinion holds the tagger's logits and then the pitch, since YAMNet has one class for all speech."""
+    """An opinion holds YAMNet's logits, its features, and last the pitch, since it has one class for all speech."""
 
     needs = (Spectra, Cues)
     wants = Stretches.WANTS
@@ -53,12 +53,9 @@ class Tagger(KnowledgeSource):
         ears = InverseStft().process(np.concatenate(pieces, axis=1))
         # The sum of the ears would be a comb filter.
         sound = ears[ears.var(axis=1).argmax()]
-        count = max(1, round(len(sound) / WINDOW))
-        sound = np.pad(sound, (0, max(0, WINDOW - len(sound))))
-        windows = [sound[start : start + WINDOW] for start in np.linspace(0, len(sound) - WINDOW, count, dtype=int)]
-        levels = [window.std() + 1e-20 for window in windows]
-        logits = np.average([self._network.logits(window) for window in windows], axis=0, weights=levels)
-        return Opinion(source, len(pieces) * BLOCK_SECONDS, np.append(logits, octaves_above_middle_pitch(sound)))
+        logits, features = self._network.hear_all(sound)
+        said = np.concatenate([logits, features, [octaves_above_middle_pitch(sound)]])
+        return Opinion(source, len(pieces) * BLOCK_SECONDS, said)
 
 
 def _masked(spectra: Spectra, mask: Array) -> Array:

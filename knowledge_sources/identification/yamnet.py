@@ -4,6 +4,7 @@ import io
 import warnings
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from casa.knowledge_sources.identification.names import tag_name
 
 WINDOW = 15_600
 """Samples at 16 kHz that the network hears at once."""
+TAGS = 521
+FEATURES = 1024
+"""The square roots of the network's last hidden layer. Kinds are told better from these than from the tags."""
 LARGEST_FILE = 100_000_000
 LOWEST_LOGIT = -12.0
 """Below this, logits only tell one impossible class from another."""
@@ -44,17 +48,29 @@ class Yamnet:
             (self._input,) = self._network.get_input_details()
             # The file's own scores come in steps of 1/256, which hides most classes; the logits before them do not.
             tensors = self._network.get_tensor_details()
-            self._logits = next(each for each in tensors if each["shape"].tolist() == [1, len(self.tags)])
+            self._logits = next(each for each in tensors if each["shape"].tolist() == [1, TAGS])
+            self._hidden = next(each for each in tensors if each["shape"].tolist() == [1, 1, 1, FEATURES])
         except (zipfile.BadZipFile, IndexError, ValueError, RuntimeError, StopIteration) as error:
             raise misfit from error
-        if self._input["shape"].tolist() != [WINDOW] or self._logits["dtype"] != np.int8:
+        if self._input["shape"].tolist() != [WINDOW] or self._logits["dtype"] != np.int8 or len(self.tags) != TAGS:
             raise misfit
 
-    def logits(self, window: Array) -> Array:
-        """[tags], for [WINDOW] mono samples at any level."""
+    def hear(self, window: Array) -> tuple[Array, Array]:
+        """The logits [TAGS] and the features [FEATURES] of [WINDOW] mono samples at any level."""
         levelled = window * np.float32(_LEVEL / (window.std() + 1e-12))
         self._network.set_tensor(self._input["index"], levelled.clip(-1, 1))
         self._network.invoke()
-        step, zero = self._logits["quantization"]
-        logits = (self._network.get_tensor(self._logits["index"])[0].astype(np.float32) - zero) * step
-        return np.maximum(logits, LOWEST_LOGIT)
+        return np.maximum(self._read(self._logits), LOWEST_LOGIT), np.sqrt(self._read(self._hidden))
+
+    def hear_all(self, sound: Array) -> tuple[Array, Array]:
+        """The same for any number of samples: the mean of their windows, of which louder ones count more."""
+        count = max(1, round(len(sound) / WINDOW))
+        sound = np.pad(sound, (0, max(0, WINDOW - len(sound))))
+        windows = [sound[start : start + WINDOW] for start in np.linspace(0, len(sound) - WINDOW, count, dtype=int)]
+        levels = [window.std() + 1e-20 for window in windows]
+        logits, features = zip(*map(self.hear, windows), strict=True)
+        return np.average(logits, axis=0, weights=levels), np.average(features, axis=0, weights=levels)
+
+    def _read(self, tensor: dict[str, Any]) -> Array:
+        step, zero = tensor["quantization"]
+        return (self._network.get_tensor(tensor["index"]).ravel().astype(np.float32) - zero) * step

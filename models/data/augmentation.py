@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import soxr
-from scipy.signal import lfilter
+from scipy.signal import fftconvolve, lfilter
 
 from casa.conventions import RATE, Array
 from casa.models.data.corpus import Corpus
@@ -38,6 +38,9 @@ DEFAULT_SPEED_SPREAD = 0.14
 _RESAMPLING_MARGIN = 8
 TEXTURES = ("engine", "fire", "crash", "footsteps", "knock")
 """Two clips of one of these classes, laid over each other, are still one source of it."""
+ROUGH_T60_SECONDS = (0.1, 0.9)
+ROUGH_TAIL_DB = (-12, 4)
+"""Over the direct sound."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,15 @@ def coloured(signal: Array, rng: Rng, strength: float = 1.0) -> Array:
         zeros += [np.exp(-width * gain + sign * 1j * angle) for sign in (1, -1)]
         poles += [np.exp(-width / gain + sign * 1j * angle) for sign in (1, -1)]
     return lfilter(np.poly(zeros).real, np.poly(poles).real, signal).astype(np.float32)
+
+
+def reverberated(sound: Array, rng: Rng) -> Array:
+    """[n] samples as one ear hears them in a rough room: the direct sound, and a tail of noise that dies away."""
+    length = int(rng.uniform(*ROUGH_T60_SECONDS) * RATE)
+    response = rng.standard_normal(length) * np.logspace(0, -3, length)
+    response *= 10 ** (rng.uniform(*ROUGH_TAIL_DB) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    return fftconvolve(sound, response.astype(np.float32))[: len(sound)]
 
 
 def _recorded_badly(sound: Array, rng: Rng) -> Array:

@@ -190,7 +190,7 @@ def _draw_heads(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> tuple[He
 
 def _draw_sounds(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> list[DrySound]:
     samples = settings.blocks * BLOCK
-    labels = _draw_labels(corpus, settings, rng)
+    labels = _labels_of_a_scene(corpus, settings, rng)
     sounds = [draw_scheduled(corpus, label, samples, settings.augment, rng) for label in labels]
     if _happens(settings.tones, rng):
         for index in range(min(len(sounds), int(rng.choice(TONE_COUNTS)))):
@@ -198,13 +198,18 @@ def _draw_sounds(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> list[Dr
     return sounds
 
 
-def _draw_labels(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> list[str]:
+def _labels_of_a_scene(corpus: Corpus, settings: MixtureSettings, rng: Rng) -> list[str]:
     if settings.scene:  # a distractor with a class would be a target at another place and level
         distractors = [UNKNOWN] * (len(settings.scene.azimuths) - 1)
         if distractors and UNKNOWN not in corpus.by_label:
             raise CasaError(f"a fixed scene's distractors are sounds of the class '{UNKNOWN}', and there are none")
         return [str(rng.choice(corpus.classes([]))), *distractors]
     count = rng.choice(len(settings.counts), p=np.divide(settings.counts, sum(settings.counts)))
+    return draw_labels(corpus, settings, count, rng)
+
+
+def draw_labels(corpus: Corpus, settings: MixtureSettings, count: int, rng: Rng) -> list[str]:
+    """So many classes, by the settings' weights."""
     labels = sorted(corpus.by_label)
     if rng.random() < settings.talkers_only:
         labels = [label for label in labels if label.endswith("speech")] or labels

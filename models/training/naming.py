@@ -11,21 +11,26 @@ from casa.errors import CasaError
 from casa.hypotheses import Kind, Names
 from casa.knowledge_sources.identification.detectors import NetworkDetector
 from casa.knowledge_sources.identification.evidence import WITNESSES
-from casa.knowledge_sources.identification.rules import Rules, rule_name
+from casa.knowledge_sources.identification.rules import Reading, Rules, rule_name
 from casa.knowledge_sources.identification.second_look import SecondLook
+from casa.knowledge_sources.identification.tag_map import TagMap
 from casa.knowledge_sources.identification.tagger import Tagger
-from casa.models.data.augmentation import SYNTHETIC_ENTRIES
+from casa.knowledge_sources.identification.yamnet import WINDOW, Yamnet
+from casa.models.data.augmentation import SYNTHETIC_ENTRIES, draw_sound, reverberated
 from casa.models.data.corpus import Corpus, Data
-from casa.models.data.kinds import find_kinds
-from casa.models.data.mixtures import Mixture, draw_mixture
+from casa.models.data.kinds import find_kinds, kind_index
+from casa.models.data.mixtures import Mixture, draw_labels, draw_mixture
 from casa.models.publishing.card import PRESET, write_preset, write_rules_card
 from casa.models.publishing.rule_fitting import fit_block_weights, fit_rule
 from casa.models.training.aids import Aids
 from casa.models.training.hearings import Hearings, hear
 from casa.models.training.pipeline import Pipeline
+from casa.models.training.reading import fit_reading
 from casa.models.training.recipe import NamingRecipe
 from casa.storage.outputs import require_absent, whole_file
 
+EXCERPTS_A_SCENE = 5
+"""From so many it is learned how to read a tagger."""
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
 
 
@@ -38,9 +43,11 @@ def train_rules(recipe: NamingRecipe, data: Data, aids: Aids, out: Path, progres
     if aids.teacher:
         preset = preset.changed("tagger", enabled=True, file=aids.teacher)
     pipeline = Pipeline(preset, [Names])
-    corpora = [data.corpus(split, recipe.non_commercial, recipe.classes) for split in recipe.splits]
-    corpus = Corpus(*([each for part in corpora for each in getattr(part, name)] for name in ("entries", "spatial")))
+    corpus = data.corpus("valid", recipe.non_commercial, recipe.classes)
     blank, witnesses = _blank_rules(pipeline, recipe, data)
+    if aids.teacher:
+        reading = _learn_to_read(Yamnet(aids.teacher), data, recipe, blank, progress)
+        blank = blank.model_copy(update={"reading": reading})
     hearings = hear(pipeline, progress(_scenes(corpus, recipe), recipe.scenes), blank, witnesses)
     rules = fit_rules(hearings, blank, witnesses, recipe)
     out.mkdir(parents=True, exist_ok=True)
@@ -84,6 +91,20 @@ def _blank_rules(pipeline: Pipeline, recipe: NamingRecipe, data: Data) -> tuple[
     if not kinds or not any(present):
         raise CasaError(f"{recipe.preset}: naming rules need a detector that knows kinds, or --teacher as a tagger")
     return Rules(classes=classes, kinds=kinds, by_witnesses={}), list(itertools.compress(WITNESSES, present))
+
+
+def _learn_to_read(yamnet: Yamnet, data: Data, recipe: NamingRecipe, rules: Rules, progress: Progress) -> Reading:
+    """From excerpts of the training split, so that the rules are fitted on clips that are new to the reading."""
+    corpus = data.corpus("train", recipe.non_commercial, recipe.classes)
+    tags = TagMap(yamnet.tags, rules.kinds, rules.classes)
+    rng = np.random.default_rng(recipe.seed)
+    labels = draw_labels(corpus, recipe.mixtures, EXCERPTS_A_SCENE * recipe.scenes, rng)
+    rows = []
+    for label in progress(labels, len(labels)):
+        sound = draw_sound(corpus, label, 2 * WINDOW, rng)
+        logits, features = yamnet.hear_all(reverberated(sound.samples, rng))
+        rows.append((features, tags.by_name(logits), kind_index(rules.kinds, rules.classes, sound.entry)))
+    return fit_reading(*map(np.array, zip(*rows, strict=True)))
 
 
 def _scenes(corpus: Corpus, recipe: NamingRecipe) -> Iterator[Mixture]:

@@ -250,8 +250,6 @@ class NamingRecipe(SceneRecipe):
     """For a preset without a detector: the classes that a tagger shall give."""
     scenes: int = Field(gt=0)
     """How many are heard. Every other one has its clips augmented, if `mixtures` allows it."""
-    splits: list[Literal["train", "valid"]] = Field(["valid"], min_length=1)
-    """Where the clips come from. The networks must not have learned from them."""
     false_cost: PositiveFloat = 0.5
     """The share of the known sounds that one would rather miss than misname the same share of all sounds."""
     urgent: ClassNames = Field([])

@@ -9,10 +9,9 @@ from torch.nn import functional
 
 from casa.conventions import BLOCK, Array
 from casa.errors import CasaError
-from casa.knowledge_sources.identification.yamnet import WINDOW, Yamnet
+from casa.knowledge_sources.identification.yamnet import TAGS, WINDOW, Yamnet
 from casa.models.data.mixtures import Mixture
 
-ANSWERS = 521
 BLOCKS_A_WINDOW = 2
 _SILENT_DB = -30
 """Under a sound's loudest block. The teacher is not asked about a window below this."""
@@ -27,22 +26,22 @@ class Teacher:
         self._network = Yamnet(file) if file and weight else None
 
     def answer(self, samples: Array) -> Array:
-        """[ANSWERS] float16: the logits of the loudest window of some dry samples."""
+        """[TAGS] float16: the logits of the loudest window of some dry samples."""
         if not self._network:
-            return np.zeros(ANSWERS, np.float16)
+            return np.zeros(TAGS, np.float16)
         windows = [samples[start : start + WINDOW] for start in range(0, len(samples) - WINDOW, WINDOW // 4)]
-        return self._network.logits(max(windows, key=lambda window: float(window @ window))).astype(np.float16)
+        return self._network.hear(max(windows, key=lambda window: float(window @ window)))[0].astype(np.float16)
 
     def answers(self, mixture: Mixture) -> Array:
-        """[sources, blocks, ANSWERS]: the logits of the window that each block lies in; 0 where there is none."""
-        answers = np.zeros((*mixture.activity_db.shape, ANSWERS), np.float32)
+        """[sources, blocks, TAGS]: the logits of the window that each block lies in; 0 where there is none."""
+        answers = np.zeros((*mixture.activity_db.shape, TAGS), np.float32)
         if not self._network:
             return answers
         for source, sound in enumerate(mixture.sounds):
             for first in range(0, answers.shape[1] - 1, BLOCKS_A_WINDOW):
                 blocks = slice(first, first + BLOCKS_A_WINDOW)
                 if mixture.activity_db[source, blocks].max() > _SILENT_DB:
-                    answers[source, blocks] = self._network.logits(sound.samples[first * BLOCK :][:WINDOW])
+                    answers[source, blocks] = self._network.hear(sound.samples[first * BLOCK :][:WINDOW])[0]
         return answers
 
 
@@ -53,11 +52,11 @@ class Imitation(nn.Module):
 
     def __init__(self, embedding: int) -> None:
         super().__init__()
-        self.predict = nn.Linear(embedding, ANSWERS)
-        self.register_buffer("usual", torch.zeros(ANSWERS))
+        self.predict = nn.Linear(embedding, TAGS)
+        self.register_buffer("usual", torch.zeros(TAGS))
 
     def fit(self, answers: Tensor) -> None:
-        """Take the mean of [n, ANSWERS], so that the loss is about what sets a sound apart."""
+        """Take the mean of [n, TAGS], so that the loss is about what sets a sound apart."""
         given = answers.any(dim=1)
         self.usual = answers.sum(dim=0) / given.sum().clamp(min=1)
 

@@ -42,7 +42,7 @@ class IdentificationTask(Task):
         """For the streams `ids` of each page: `rows` [n, 2] of block and id, and each row's three targets.
 
         `classes` [n, classes] is 1, 0 or NaN (not judged). `kinds` [n, kinds] counts the sources of each kind that a
-        row holds. `taught` [n, ANSWERS] is the teacher's answer where it holds exactly one source, and else 0.
+        row holds. `taught` [n, TAGS] is the teacher's answer where it holds exactly one source, and else 0.
         """
         answers = self.teacher.answers(mixture)
         is_kind = np.eye(len(self.kinds))[
