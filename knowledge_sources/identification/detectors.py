@@ -117,13 +117,17 @@ class MixtureDetector(NetworkDetector):
         yield self._from_streams(board.get(StreamScores)) or self._by_network(board)
 
     def _from_streams(self, streams: StreamScores | None) -> MixtureScores | None:
-        """Each class as in the stream that has most of it, and the kinds of the loudest stream."""
-        if not streams or streams.shares is None or min(1, streams.shares.sum()) <= self.options.skip_above:
+        """Each class as in the stream that has most of it, and the kinds of the loudest stream.
+
+        A detector without kinds is judged by thresholds that were chosen for its own view of the mixture.
+        """
+        if not streams or streams.shares is None or streams.kind_logits is None:
             return None
         if (streams.outputs.classes, streams.outputs.kinds) != (self.outputs.classes, self.outputs.kinds):
             return None
-        kind_logits = None if streams.kind_logits is None else streams.kind_logits[streams.shares.argmax()]
-        return MixtureScores(streams.logits.max(axis=0), self.outputs, kind_logits)
+        if min(1, streams.shares.sum()) <= self.options.skip_above:
+            return None
+        return MixtureScores(streams.logits.max(axis=0), self.outputs, streams.kind_logits[streams.shares.argmax()])
 
     def _by_network(self, board: View) -> MixtureScores:
         power = relative_power(board[Spectra])
